@@ -1,0 +1,1 @@
+"""Drawn meadows with known flowers, for running the survey without a camera."""
