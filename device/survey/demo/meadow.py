@@ -37,7 +37,7 @@ class Meadow:
         return dict(Counter(flower.species for flower in self.flowers))
 
     def jpeg(self) -> bytes:
-        """Encoded as a camera would: about 12 MB for a full frame."""
+        """Encoded as a camera would: about 11 MB for a full frame."""
         buffer = io.BytesIO()
         self.image.save(buffer, "JPEG", quality=94, subsampling="4:2:2")
         return buffer.getvalue()
@@ -114,7 +114,8 @@ def _place(
                 break
         else:
             return None
-    return [Flower(name, tuple(box)) for name, box in zip(species, boxes.tolist(), strict=True)]
+    placed = zip(species, boxes.tolist(), strict=True)
+    return [Flower(name, (left, top, right, bottom)) for name, (left, top, right, bottom) in placed]
 
 
 def _cast_shadow(image: Image.Image, bloom: Image.Image, left: int, top: int) -> None:
