@@ -55,5 +55,5 @@ def test_petals_fill_their_box(species: str, box: tuple[int, int, int, int]) -> 
 
 
 def test_impossible_crowd_is_refused() -> None:
-    with pytest.raises(ValueError, match="500 flowers .* do not fit in 900x600"):
+    with pytest.raises(ValueError, match=r"500 flowers .* do not fit in 900x600"):
         scatter({"daisy": 500}, 7, SMALL)
