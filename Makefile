@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint gpu benchmark
+
+demo: .venv/.app
+	$(BIN)/survey capture --source demo --data survey-demo --draw demo.jpg
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/.dev
+	$(BIN)/python benchmarks/counting.py
+
+# onnxruntime and onnxruntime-gpu overwrite each other's files, so one replaces the other.
+gpu: .venv/.app
+	$(BIN)/pip uninstall --yes onnxruntime onnxruntime-gpu
+	$(BIN)/pip install "onnxruntime-gpu[cuda,cudnn]"
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
+
+.venv/.app: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[train,dev]"
+	touch $@ .venv/.app

@@ -1,0 +1,1 @@
+"""The field app: photographs a plot, counts its flowers and keeps the records."""

@@ -1,0 +1,77 @@
+"""Sizes and boxes. A box is left, top, right, bottom; arrays of boxes have shape (n, 4)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
+"""RGB, shape (height, width, 3)."""
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> "Size":
+        return cls(pixels.shape[1], pixels.shape[0])
+
+    @property
+    def pixels(self) -> int:
+        return self.width * self.height
+
+    @property
+    def xyxy(self) -> Floats:
+        """Multiplies boxes given as fractions of this size into pixels."""
+        return np.array([*self, *self], np.float32)
+
+
+class Rect(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def size(self) -> Size:
+        return Size(self.right - self.left, self.bottom - self.top)
+
+    @property
+    def offset(self) -> Floats:
+        """Added to boxes inside this rectangle, gives them in the frame's coordinates."""
+        return np.array([self.left, self.top] * 2, np.float32)
+
+    def crop(self, pixels: Pixels) -> Pixels:
+        return pixels[self.top : self.bottom, self.left : self.right]
+
+    def clip(self, boxes: Floats) -> Floats:
+        return np.clip(boxes, self.offset, np.array([self.right, self.bottom] * 2, np.float32))
+
+
+def round_up(value: float, step: int) -> int:
+    return int(-(-value // step) * step)
+
+
+def centres(boxes: Floats) -> Floats:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def sides(boxes: Floats) -> Floats:
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def areas(boxes: Floats) -> Floats:
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    """Intersection over union of every pair, shape (len(first), len(second))."""
+    a, b = first.T[:, :, None], second.T[:, None, :]
+    width = np.maximum(np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]), 0)
+    height = np.maximum(np.minimum(a[3], b[3]) - np.maximum(a[1], b[1]), 0)
+    shared = width * height
+    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)

@@ -1,0 +1,81 @@
+import io
+import struct
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from survey.counting.geometry import Size
+from survey.counting.photo import Photo, find_photos
+from survey.demo.meadow import render, scatter
+from survey.errors import NotAssessed
+
+PICTURE = render(scatter({"daisy": 2}, 0, (480, 320)), 0, (480, 320)).image
+
+
+def encoded(image, kind="JPEG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def difference(pixels, image):
+    return np.abs(pixels - np.asarray(image, float)).mean()
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_exif_orientation_comes_out_upright(orientation, kind):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded(PICTURE, "PNG", exif=exif))))
+    photo = Photo.open(encoded(PICTURE, kind, exif=exif, **({"quality": 95} if kind == "JPEG" else {})))
+    assert photo.size == upright.size
+    assert difference(photo.decode(), upright) < 4
+    assert difference(photo.decode(Size(upright.width // 2, upright.height // 2)), upright.reduce(2)) < 4
+
+
+GREY = PICTURE.convert("L")
+KINDS = {
+    "progressive": (encoded(PICTURE, progressive=True, quality=95), PICTURE),
+    "grey": (encoded(GREY, quality=95), GREY),
+    "cmyk": (encoded(PICTURE.convert("CMYK"), quality=95), PICTURE),
+    "mpo": (encoded(PICTURE, "MPO", save_all=True, append_images=[PICTURE.reduce(4)], quality=95), PICTURE),
+    "alpha": (encoded(PICTURE.convert("RGBA"), "PNG"), PICTURE),
+    "16-bit": (encoded(Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257), "TIFF"), GREY),
+    "padded before its end": (encoded(PICTURE, quality=95)[:-2] + bytes(9) + b"\xff\xd9", PICTURE),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_unusual_but_sound_photos_give_the_same_picture(kind):
+    data, expected = KINDS[kind]
+    assert difference(Photo.open(data).decode(), expected.convert("RGB")) < 4
+
+
+JPEG = encoded(PICTURE, quality=95)
+HUGE = JPEG.replace(struct.pack(">HH", 320, 480), struct.pack(">HH", 15000, 15000), 1)
+BAD = {
+    "empty": (b"", "empty"),
+    "text": (b"plot,count\n", "not a JPEG"),
+    "truncated": (JPEG[: len(JPEG) // 2], "truncated"),
+    "zero-filled by a power cut": (JPEG[: len(JPEG) // 2] + bytes(len(JPEG)), "truncated"),
+    "closed early": (JPEG[: len(JPEG) // 2] + b"\xff\xd9", "truncated"),
+    "truncated png": (encoded(PICTURE, "PNG")[:9000], "truncated"),
+    "225 megapixels": (HUGE, "over the limit of 200 megapixels"),
+}
+
+
+@pytest.mark.parametrize("kind", BAD)
+def test_a_damaged_photo_is_refused_with_its_cause(kind):
+    data, cause = BAD[kind]
+    with pytest.raises(NotAssessed, match=cause):
+        Photo.open(data).decode()
+
+
+def test_a_memory_cards_litter_is_passed_over(tmp_path):
+    for name in ["DCIM/Bé 1.JPG", "DCIM/._Bé 1.JPG", "DCIM/Thumbs.db", ".Trashes/old.jpg"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(JPEG)
+    (tmp_path / "DCIM/loop").symlink_to(tmp_path)
+    assert find_photos(tmp_path) == [tmp_path / "DCIM/Bé 1.JPG"]
