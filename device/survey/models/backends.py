@@ -1,0 +1,79 @@
+"""Choosing a back end, and proving it on the model's reference before it may count."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from survey.counting.counter import Counter
+from survey.counting.detector import TileDetector
+from survey.counting.geometry import Size
+from survey.errors import SurveyError
+from survey.models.file import ModelFile
+from survey.models.graph import GraphDetector, PerSizeDetector, Program, dimensions
+from survey.models.reference import TILE_PX, self_test
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class LoadedModel:
+    file: ModelFile
+    backend: str
+    counter: Counter
+    threshold: float | None
+
+
+def _proven(model: ModelFile, program: Program, size: Size | None = None) -> GraphDetector:
+    detector = GraphDetector(program, model.card.strides, size)
+    self_test(Counter(detector, model.card), model)
+    return detector
+
+
+def _per_size(model: ModelFile, build: Callable[[dict[str, int]], Program]) -> TileDetector:
+    """An engine can be silently wrong, so each size that is built is tested."""
+    detector = PerSizeDetector(lambda size: _proven(model, build(dimensions(size, model.card.strides)), size))
+    detector.load(Size(TILE_PX, TILE_PX))
+    return detector
+
+
+def _tensorrt(model: ModelFile) -> TileDetector:
+    from survey.models.tensor_rt import Gpu, TensorRtProgram
+
+    gpu = Gpu()
+    return _per_size(model, lambda sizes: TensorRtProgram(gpu, model, sizes))
+
+
+def _cuda(model: ModelFile) -> TileDetector:
+    from survey.models.onnx_runtime import BoundProgram, require_cuda
+
+    require_cuda()
+    return _per_size(model, lambda sizes: BoundProgram(model, sizes))
+
+
+def _cpu(model: ModelFile) -> TileDetector:
+    from survey.models.onnx_runtime import CpuProgram
+
+    return _proven(model, CpuProgram(model))
+
+
+BACKENDS = {"tensorrt": _tensorrt, "cuda": _cuda, "cpu": _cpu}
+"""Best first."""
+
+
+def load_model(model: ModelFile, backend: str = "auto", threshold: float | None = None) -> LoadedModel:
+    """`threshold` replaces the model's own for every species."""
+    rules = model.card
+    if threshold is not None:
+        rules = rules.model_copy(update={"thresholds": (threshold,) * len(rules.species)})
+    *better, last = BACKENDS if backend == "auto" else [backend]
+    for name in better:
+        try:
+            return LoadedModel(model, name, Counter(BACKENDS[name](model), rules), threshold)
+        except ImportError:
+            continue
+        except Exception as error:  # The runtimes' errors share no other base.
+            log.warning("The %s back end is installed but cannot run, so the next is used: %s", name, error)
+    try:
+        return LoadedModel(model, last, Counter(BACKENDS[last](model), rules), threshold)
+    except Exception as error:
+        raise SurveyError(f"the {last} back end cannot run {model.path}: {error}") from error

@@ -1,0 +1,35 @@
+"""A model's description of itself, the same in a checkpoint and in the model file made from it."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from survey.counting.rules import Rules
+from survey.errors import SurveyError
+
+FORMAT_VERSION = 1
+TRIAL_NOTICE = "The starter model is for trying the tool: do not use its counts as survey results."
+
+
+class ModelCard(Rules):
+    format_version: int = FORMAT_VERSION
+    name: str
+    preset: str
+    backbone: str
+    trial_only: bool = False
+    credits: tuple[str, ...] = ()
+    accuracy: dict[str, float] = {}  # noqa: RUF012
+    """Measured on the validation photos."""
+    photos: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    """Fingerprints of the training and validation photos, so that no test is scored on them."""
+
+
+def parse_card(text: str | bytes, source: Path) -> ModelCard:
+    try:
+        fields = json.loads(text)
+        if fields["format_version"] > FORMAT_VERSION:
+            raise SurveyError(f"{source} was made by a newer release of wildflower-survey; upgrade to use it")
+        return ModelCard.model_validate(fields)
+    except (ValueError, KeyError, TypeError, ValidationError) as error:
+        raise SurveyError(f"{source}: its model card is damaged ({error})") from error

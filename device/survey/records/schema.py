@@ -1,0 +1,81 @@
+"""The database's migrations. A released one is never edited: add another, and raise `SCHEMA_VERSION`."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("survey")
+
+# The journal is the record. Its rows are only ever added, here or by sync.
+_JOURNAL = """
+CREATE TABLE journal (
+    position INTEGER PRIMARY KEY,
+    writer TEXT NOT NULL,
+    seq INTEGER NOT NULL,
+    clock INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (writer, seq)
+);
+CREATE INDEX journal_by_key ON journal (key, clock, writer);
+CREATE INDEX journal_by_kind ON journal (kind, clock, writer);
+CREATE INDEX journal_by_clock ON journal (clock);
+"""
+
+# What only this copy of the survey knows.
+_LOCAL = """
+CREATE TABLE local (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE photos (
+    frame_id TEXT PRIMARY KEY,
+    state TEXT NOT NULL CHECK (state IN ('held', 'sent', 'confirmed', 'freed'))
+) WITHOUT ROWID;
+CREATE INDEX photos_by_state ON photos (state);
+"""
+
+# Derived from the journal by `current.py`, and rebuilt by `survey check --rebuild`.
+_DERIVED = """
+CREATE TABLE frames (
+    id TEXT PRIMARY KEY,
+    clock INTEGER NOT NULL,
+    suffix TEXT NOT NULL,
+    site_id TEXT NOT NULL,
+    plot_id TEXT NOT NULL,
+    day TEXT NOT NULL,
+    taken TEXT NOT NULL,
+    clock_trusted INTEGER NOT NULL,
+    device TEXT NOT NULL,
+    observer TEXT NOT NULL,
+    latitude REAL,
+    longitude REAL,
+    accuracy_m REAL,
+    area_m2 REAL NOT NULL,
+    area_basis TEXT NOT NULL,
+    status TEXT NOT NULL CHECK (status IN ('waiting', 'counted', 'not_assessed')),
+    reason TEXT,
+    left_out TEXT,
+    model_id TEXT,
+    models_tried INTEGER NOT NULL,
+    reviewed INTEGER NOT NULL,
+    certainty REAL
+) WITHOUT ROWID;
+CREATE INDEX frames_by_visit ON frames (plot_id, day);
+CREATE INDEX frames_by_site ON frames (site_id, day);
+CREATE INDEX frames_by_clock ON frames (clock);
+CREATE INDEX frames_by_status ON frames (status, left_out, reviewed, certainty);
+CREATE TABLE frame_counts (
+    frame_id TEXT NOT NULL,
+    species TEXT NOT NULL,
+    fcus INTEGER NOT NULL,
+    lowest_score REAL,
+    PRIMARY KEY (frame_id, species)
+) WITHOUT ROWID;
+CREATE INDEX frame_counts_by_species ON frame_counts (species, lowest_score);
+CREATE VIEW visits AS
+    SELECT site_id, plot_id, day, count(*) AS frames FROM frames GROUP BY plot_id, day;
+"""
+
+
+@migrations()
+def m001_first_schema(db: Database) -> None:
+    for statement in (_JOURNAL + _LOCAL + _DERIVED).split(";")[:-1]:
+        db.execute(statement)
+    db.execute("PRAGMA user_version = 1")

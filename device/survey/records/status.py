@@ -1,0 +1,50 @@
+"""What is logged and what is unsynced. It imports little, so that it answers at once."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from survey.errors import SurveyError
+from survey.records.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    frames: int = 0
+    counted: int = 0
+    not_assessed: int = 0
+    waiting: int = 0
+    left_out: int = 0
+    unsynced: int = 0
+    """Frames whose photo has not left this device."""
+    model: str | None = None
+    trial_only: bool = False
+
+
+def is_survey(folder: Path) -> bool:
+    return (folder / "survey.db").exists()
+
+
+def open_database(folder: Path, create: bool = False) -> Database:
+    if not create and not is_survey(folder):
+        raise SurveyError(f"{folder} is not a survey folder: it has no survey.db. Name one with --data")
+    return Database(folder / "survey.db")
+
+
+def read_status(db: Database) -> Status:
+    groups = db.execute("SELECT status, left_out, count(*) FROM frames GROUP BY status, left_out").fetchall()
+    by_status = {
+        name: sum(n for status, _, n in groups if status == name)
+        for name in ("counted", "not_assessed", "waiting")
+    }
+    sql = """SELECT body FROM journal WHERE kind = 'model'
+             ORDER BY json_extract(body, '$.trial_only'), clock DESC, writer DESC LIMIT 1"""
+    model = json.loads(db.value(sql) or "{}")
+    return Status(
+        frames=sum(by_status.values()),
+        left_out=sum(n for _, left_out, n in groups if left_out),
+        unsynced=db.value("SELECT count(*) FROM photos WHERE state = 'held'"),
+        model=model.get("name"),
+        trial_only=model.get("trial_only", False),
+        **by_status,
+    )

@@ -1,0 +1,77 @@
+"""Shared by the tests: running commands, and making photos and records."""
+
+import json
+from datetime import datetime, timedelta, timezone
+
+from click.testing import CliRunner
+
+from survey.cli import main
+from survey.demo.meadow import render, scatter
+from survey.records.entries import Count, Frame
+from survey.records.folder import sha256
+
+NOON = datetime(2026, 6, 1, 12, tzinfo=timezone(timedelta(hours=2)))
+MODEL_ID = "a" * 64
+
+
+def run(*arguments, command=main, status=0, **options):
+    result = CliRunner().invoke(command, [str(a) for a in arguments], catch_exceptions=False, **options)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def lines(*arguments, **options):
+    return [json.loads(line) for line in run(*arguments, "--json", **options).stdout.splitlines()]
+
+
+def meadow(counts, seed=0, size=(960, 640)):
+    """At the starter model's working resolution when its area is left nominal."""
+    return render(scatter(counts, seed, size, size_range_px=(60, 130)), seed, size)
+
+
+def write_meadow(path, counts, seed=0, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    meadow(counts, seed).image.save(path, quality=92, **options)
+    return path
+
+
+def frame_entry(photo, **fields):
+    defaults = {
+        "source": "a.jpg",
+        "suffix": ".jpg",
+        "width": 6720,
+        "height": 4480,
+        "site": "Dommel",
+        "plot": "1",
+        "taken": NOON,
+        "time_source": "gps",
+        "clock_trusted": True,
+        "device_time": NOON,
+        "area_m2": 1,
+        "area_basis": "quadrat",
+        "device": "rig",
+    }
+    return Frame(frame_id=sha256(photo), **defaults | fields)
+
+
+def box(number, shift=0):
+    return (
+        100.0 * (number % 60) + shift,
+        100.0 * (number // 60),
+        100.0 * (number % 60) + 80 + shift,
+        100.0 * (number // 60) + 80,
+    )
+
+
+def count_entry(frame_id, counts, shift=0, **fields):
+    """Flower number n is at `box(n)`."""
+    labels = [label for label, fcus in enumerate(counts.values()) for _ in range(fcus)]
+    detections = [(box(number, shift), [(label, 0.9)]) for number, label in enumerate(labels)]
+    defaults = {"model_id": MODEL_ID, "trial_only": False, "backend": "cpu"}
+    return Count(frame_id=frame_id, species=tuple(counts), detections=detections, **defaults | fields)
+
+
+def log(survey, photo, counts=None, **fields):
+    frame = frame_entry(photo, **fields)
+    survey.log_frame(frame, photo, *([] if counts is None else [count_entry(frame.frame_id, counts)]))
+    return frame.frame_id

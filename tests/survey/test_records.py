@@ -1,0 +1,151 @@
+import random
+import shutil
+import sqlite3
+from datetime import timedelta
+
+import pytest
+
+from helpers import MODEL_ID, NOON, box, count_entry, log
+from survey.errors import SurveyError
+from survey.records.corrections import Edit
+from survey.records.entries import Model, Plot
+from survey.records.folder import Survey
+from survey.records.journal import Row
+from survey.records.status import read_status
+
+NEWER = "b" * 64
+
+
+def rows(survey):
+    return [Row(*row) for row in survey.db.execute("SELECT writer, seq, clock, kind, key, body FROM journal")]
+
+
+def derived(survey):
+    return [
+        [tuple(row) for row in survey.db.execute(f"SELECT * FROM {table} ORDER BY 1, 2")]
+        for table in ("frames", "frame_counts")
+    ]
+
+
+def clone(survey, folder):
+    survey.db.close()
+    return Survey(shutil.copytree(survey.folder, folder))
+
+
+def model(model_id, trial_only=False):
+    return Model(id=model_id, name="m", species=("daisy",), trial_only=trial_only)
+
+
+def test_commits_are_synced_and_use_the_write_ahead_log(survey):
+    assert survey.db.value("PRAGMA journal_mode") == "wal"
+    assert survey.db.value("PRAGMA synchronous") == 2
+
+
+def test_a_zero_count_and_a_frame_not_assessed_never_mix(survey):
+    empty, broken = log(survey, b"1", {}), log(survey, b"2")
+    log(survey, b"3")
+    survey.add(count_entry(broken, {}, reason="too coarse"))
+    status = read_status(survey.db)
+    assert (status.frames, status.counted, status.not_assessed, status.waiting) == (3, 1, 1, 1)
+    assert (survey.frame(empty).status, survey.frame(broken).reason) == ("counted", "too coarse")
+
+
+def test_places_that_differ_in_case_or_spacing_are_one(survey):
+    log(survey, b"1", site="De Dommel", plot="A 1")
+    log(survey, b"2", site=" de  dommel", plot="a 1")
+    assert [(plot.site, plot.name) for plot in survey.journal.latest(Plot).values()] == [("De Dommel", "A 1")]
+    assert survey.db.value("SELECT frames FROM visits") == 2
+
+
+def test_corrections_to_flowers_survive_a_recount_without_doubling(survey):
+    frame = log(survey, b"1", {"daisy": 3})
+    edit = Edit(survey, "ana")
+    edit.fix_flower(survey.frame(frame), box(0), box(0), "tulip")
+    edit.fix_flower(survey.frame(frame), box(1), box(1), None)
+    edit.fix_flower(survey.frame(frame), None, box(3), "rose")
+    assert survey.frame(frame).counts == {"daisy": 1, "tulip": 1, "rose": 1}
+    survey.add(count_entry(frame, {"daisy": 5}, shift=9, model_id=NEWER))
+    assert survey.frame(frame).counts == {"daisy": 2, "tulip": 1, "rose": 1}
+
+
+def test_a_missed_flower_added_over_its_neighbour_leaves_the_neighbour(survey):
+    frame = log(survey, b"1", {"daisy": 1})
+    Edit(survey, "ana").fix_flower(survey.frame(frame), None, box(0, shift=20), "daisy")
+    assert survey.frame(frame).counts == {"daisy": 2}
+    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0, shift=20), box(0, shift=20), None)
+    assert [flower.box for flower in survey.frame(frame).flowers] == [box(0)]
+
+
+def test_a_reviewed_frames_boxes_are_final(survey):
+    frame = log(survey, b"1", {"daisy": 2})
+    Edit(survey, "ana").review(survey.frame(frame))
+    survey.add(count_entry(frame, {"rose": 9}, model_id=NEWER))
+    assert survey.frame(frame).counts == {"daisy": 2}
+
+
+def test_a_correction_names_what_it_supersedes_and_is_undone_by_another_row(survey):
+    frame = log(survey, b"1", {})
+    first, second = Edit(survey, "ana"), Edit(survey, "ben")
+    first.move(survey.frame(frame), "Dommel", "2")
+    second.move(survey.frame(frame), "Dommel", "3")
+    *_, earlier, later = survey.frame(frame).history
+    assert later.entry.supersedes == earlier.stamp
+    before = rows(survey)
+    Edit(survey, "ben").undo(second.batch)
+    assert survey.frame(frame).plot == "2"
+    assert rows(survey)[:-1] == before
+
+
+def test_starter_counts_are_never_current_once_a_real_model_is_installed(survey):
+    frame = log(survey, b"1")
+    survey.add(model(MODEL_ID, trial_only=True), count_entry(frame, {"daisy": 4}, trial_only=True))
+    assert survey.waiting() == []
+    survey.add(model(NEWER), model(MODEL_ID, trial_only=True))
+    assert (survey.waiting(), survey.frame(frame).counts, derived(survey)[1]) == ([frame], {}, [])
+
+
+def test_the_current_models_count_outranks_a_later_one_from_an_older_model(survey):
+    frame = log(survey, b"1")
+    survey.add(
+        model(NEWER), count_entry(frame, {"daisy": 4}, model_id=NEWER), count_entry(frame, {"daisy": 1})
+    )
+    assert survey.frame(frame).counts == {"daisy": 4}
+
+
+def test_cloned_folders_cannot_collide_and_agree_whatever_order_rows_arrive_in(survey, tmp_path):
+    frame = log(survey, b"1", {"daisy": 2})
+    twin = clone(survey, tmp_path / "twin")
+    for copy, name in ((survey, "rose"), (twin, "tulip")):
+        log(copy, name.encode(), {name: 1})
+        Edit(copy, name).fix_flower(copy.frame(frame), box(0), box(0), name)
+        Edit(copy, name).retime(copy.frame(frame), NOON + timedelta(days=len(name)))
+    everything = rows(survey) + rows(twin)
+    results = []
+    for seed in range(4):
+        random.Random(seed).shuffle(everything)
+        hub = Survey(tmp_path / f"hub{seed}", create=True)
+        for row in everything:
+            hub.receive([row])
+        results.append(derived(hub))
+    hub.rebuild()
+    assert all(result == derived(hub) for result in results)
+    assert read_status(hub.db).frames == 3
+    assert sum(hub.frame(frame).counts.values()) == 2
+
+
+def test_demo_frames_and_real_ones_never_share_a_folder(survey):
+    log(survey, b"1")
+    with pytest.raises(SurveyError, match="holds real frames"):
+        log(survey, b"2", demo=True)
+    assert read_status(survey.db).frames == 1
+
+
+def test_a_folder_from_a_newer_release_is_refused_untouched(survey):
+    survey.db.close()
+    with sqlite3.connect(survey.db.path) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    connection.close()
+    before = {path: path.read_bytes() for path in survey.folder.iterdir()}
+    with pytest.raises(SurveyError, match="newer release"):
+        Survey(survey.folder)
+    assert {path: path.read_bytes() for path in survey.folder.iterdir()} == before
