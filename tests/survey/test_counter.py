@@ -49,9 +49,7 @@ class Oracle:
         def search(window):
             inside = boxes[((centres(boxes) >= window[:2]) & (centres(boxes) < window[2:])).all(axis=1)]
             kept = inside[: self.budget]
-            scores = np.eye(3)[self.rng.integers(3, size=len(kept))] * self.rng.uniform(
-                0.6, 1, (len(kept), 1)
-            )
+            scores = np.eye(3)[self.rng.integers(3, size=len(kept))] * self.rng.uniform(0.6, 1, (len(kept), 1))
             return Proposals(Detections(kept, scores), len(inside) > self.budget)
 
         return search
@@ -62,15 +60,11 @@ def tiles_of(size):
 
 
 def counter_for(truth, size, **options):
-    return Counter(
-        Oracle(np.array(truth, float).reshape(-1, 4), [t.rect for t in tiles_of(size)], **options), RULES
-    )
+    return Counter(Oracle(np.array(truth, float).reshape(-1, 4), [t.rect for t in tiles_of(size)], **options), RULES)
 
 
 def detect(truth, size, **options):
-    return counter_for(truth, size, **options).detect(
-        np.broadcast_to(np.uint8(0), (size.height, size.width, 3))
-    )
+    return counter_for(truth, size, **options).detect(np.broadcast_to(np.uint8(0), (size.height, size.width, 3)))
 
 
 @settings(max_examples=120, derandomize=True, deadline=None)
@@ -106,12 +100,7 @@ def test_two_flowers_on_a_seam_stay_two(second):
     seam = tiles_of(size)[0].core[2]
     for shift in range(-400, 200, 20):
         assert (
-            len(
-                detect(
-                    np.array([(0, 0, 200, 200), second]) + np.array([seam + shift, 50] * 2), size, jitter=0.02
-                )
-            )
-            == 2
+            len(detect(np.array([(0, 0, 200, 200), second]) + np.array([seam + shift, 50] * 2), size, jitter=0.02)) == 2
         )
 
 

@@ -25,9 +25,7 @@ def test_crowd_of_704_lies_separate_inside_the_frame() -> None:
     boxes = [flower.box for flower in flowers]
     assert Counter(flower.species for flower in flowers) == counts
     assert all(0 <= left < right <= 6720 and 0 <= top < bottom <= 4480 for left, top, right, bottom in boxes)
-    assert all(
-        a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1] for a, b in combinations(boxes, 2)
-    )
+    assert all(a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1] for a, b in combinations(boxes, 2))
 
 
 def test_size_range_overrides_every_species() -> None:

@@ -106,9 +106,7 @@ def test_starter_counts_are_never_current_once_a_real_model_is_installed(survey)
 
 def test_the_current_models_count_outranks_a_later_one_from_an_older_model(survey):
     frame = log(survey, b"1")
-    survey.add(
-        model(NEWER), count_entry(frame, {"daisy": 4}, model_id=NEWER), count_entry(frame, {"daisy": 1})
-    )
+    survey.add(model(NEWER), count_entry(frame, {"daisy": 4}, model_id=NEWER), count_entry(frame, {"daisy": 1}))
     assert survey.frame(frame).counts == {"daisy": 4}
 
 

@@ -49,9 +49,7 @@ class Counter:
         scan = self.detector.scan(tile.rect.crop(pixels))
         found = Detections.join(_search(scan, Rect(0, 0, *tile.rect.size)))
         found = found.with_boxes(tile.rect.clip(found.boxes + tile.rect.offset))
-        return merge_within_tile(
-            found[(found.scores >= LOWEST_SCORE) & (sides(found.boxes).min(axis=1) >= 1)]
-        )
+        return merge_within_tile(found[(found.scores >= LOWEST_SCORE) & (sides(found.boxes).min(axis=1) >= 1)])
 
 
 def _search(scan: Scan, window: Rect) -> list[Detections]:

@@ -11,7 +11,7 @@ from survey.counting.geometry import Floats, Pixels, Rect, Size, round_up
 
 PAD_RGB = (124, 116, 104)
 """ImageNet's mean colour, which is zero to the network."""
-MIN_TILE_PX = 192
+MIN_TILE_PX = 128
 """A smaller tile would hold fewer anchors than the graph picks."""
 
 

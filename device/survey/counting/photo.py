@@ -74,19 +74,13 @@ class Photo:
 def open_image(source: Path | bytes) -> Iterator[Image.Image]:
     """Opens a photo within the size limit, and turns whatever goes wrong in reading it into a reason."""
     try:
-        with Image.open(
-            io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS
-        ) as image:
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
-                raise NotAssessed(
-                    f"{image.width}×{image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels"
-                )
+                raise NotAssessed(f"{image.width}×{image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
             yield image
     except UnidentifiedImageError:
         empty = not (len(source) if isinstance(source, bytes) else source.stat().st_size)
-        raise NotAssessed(
-            "the file is empty" if empty else "not a JPEG, PNG, TIFF, BMP or WebP photo"
-        ) from None
+        raise NotAssessed("the file is empty" if empty else "not a JPEG, PNG, TIFF, BMP or WebP photo") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         cause = getattr(error, "strerror", None) or f"the photo is truncated or damaged ({error})"
         raise NotAssessed(cause) from error

@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_va
 
 OTHER_FLOWER = "other flower"
 """The class of flowers too rare to learn. It is not a species: leave it out of richness and diversity."""
+UNKNOWN_FLOWER = "unknown flower"
+"""What a reviewer calls a flower that they cannot name. Not a species either."""
 
 
 class Rules(BaseModel):

@@ -54,9 +54,7 @@ def _grass(
     _strips(pen, tufted / shrink, headings, lengths / shrink, np.outer(widths / shrink, BLADE), colours, rng)
 
 
-def _leaves(
-    pen: ImageDraw.ImageDraw, roots: Array, shrink: int, light: Array, rng: np.random.Generator
-) -> None:
+def _leaves(pen: ImageDraw.ImageDraw, roots: Array, shrink: int, light: Array, rng: np.random.Generator) -> None:
     """A patch of clover round each root, and a loose rosette on some."""
     clover = np.repeat(roots, 4, axis=0) + rng.normal(0, 130, (4 * len(roots), 2))
     for centres, outline, length_px, slimness in ((roots[::3], LEAF, 290, 0.16), (clover, LEAFLET, 58, 0.42)):
@@ -98,9 +96,7 @@ def _roots(size: tuple[int, int], per_megapixel: float, rng: np.random.Generator
     return np.asarray(rng.random((round(per_megapixel * extent.prod() / 1e6), 2)) * extent - MARGIN_PX)
 
 
-def _mottle(
-    size: tuple[int, int], shrink: int, cell_px: int, depth: float, rng: np.random.Generator
-) -> Image.Image:
+def _mottle(size: tuple[int, int], shrink: int, cell_px: int, depth: float, rng: np.random.Generator) -> Image.Image:
     cells = 255 * rng.uniform(1 - depth, 1, _reduced(size, cell_px)[::-1])
     coarse = Image.fromarray(cells.astype(np.uint8))
     return coarse.resize(_reduced(size, shrink), Image.Resampling.BICUBIC).convert("RGB")

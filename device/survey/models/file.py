@@ -44,9 +44,7 @@ class ModelFile:
                 card = parse_card(archive.read("card.json"), path)
                 members = {name: archive.read(name) for name in archive.namelist()}
         except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, RuntimeError, EOFError) as error:
-            raise SurveyError(
-                f"{path} is damaged, or not a model file from survey-export onnx ({error})"
-            ) from error
+            raise SurveyError(f"{path} is damaged, or not a model file from survey-export onnx ({error})") from error
         return cls(path, hashlib.sha256(data).hexdigest(), card, members)
 
     def member(self, name: str) -> bytes:

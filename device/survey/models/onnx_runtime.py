@@ -66,9 +66,7 @@ class BoundProgram:
     def _buffer(self, tensor: Any, dimensions: Mapping[str, int]) -> Any:
         if tensor.name not in self.buffers:
             shape = [dimensions.get(side, side) for side in tensor.shape]
-            value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(
-                shape, _DTYPES[tensor.type], self.device
-            )
+            value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(shape, _DTYPES[tensor.type], self.device)
             self.buffers[tensor.name] = value
         return self.buffers[tensor.name]
 

@@ -36,10 +36,7 @@ def self_test(counter: Counter, model: ModelFile) -> None:
         expected = Detections(table[:, :4], table[:, 4:])
         found = counter.detect(simplejpeg.decode_jpeg(model.member(f"reference/{name}.jpg")))
         bar = max(0.02, expected.scores.max() / 2) if len(expected) else 0.1
-        agreeing = [
-            *_seen_in(found, expected[expected.scores >= bar]),
-            *_seen_in(expected, found[found.scores >= bar]),
-        ]
+        agreeing = [*_seen_in(found, expected[expected.scores >= bar]), *_seen_in(expected, found[found.scores >= bar])]
         if agreeing and np.mean(agreeing) < AGREEING_SHARE:
             raise SurveyError(
                 f"it fails the model's self-test: only {np.mean(agreeing):.0%} of the detections "

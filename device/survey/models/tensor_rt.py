@@ -33,8 +33,7 @@ def build_engine(trt: Any, graph: bytes, dimensions: Mapping[str, int]) -> bytes
         raise SurveyError(f"TensorRT cannot parse the model: {errors}")
     for tensor in map(network.get_input, range(network.num_inputs)):
         tensor.shape = [
-            side if side >= 0 else dimensions[tensor.get_dimension_name(axis)]
-            for axis, side in enumerate(tensor.shape)
+            side if side >= 0 else dimensions[tensor.get_dimension_name(axis)] for axis, side in enumerate(tensor.shape)
         ]
     engine = builder.build_serialized_network(network, builder.create_builder_config())
     if engine is None:

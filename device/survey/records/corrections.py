@@ -7,19 +7,7 @@ from typing import Any, Literal
 
 from survey.errors import SurveyError
 from survey.records.current import FrameState
-from survey.records.entries import (
-    KINDS,
-    Box,
-    Correction,
-    Entry,
-    FlowerFix,
-    Frame,
-    Move,
-    Retime,
-    Review,
-    Ruling,
-    Undo,
-)
+from survey.records.entries import KINDS, Box, Correction, Entry, FlowerFix, Frame, Move, Retime, Review, Ruling, Undo
 from survey.records.folder import Survey
 
 
@@ -38,9 +26,7 @@ class Edit:
     def retime(self, state: FrameState, taken: datetime) -> None:
         self.survey.add(Retime(taken=taken, **self._superseding(state, Retime)))
 
-    def rule(
-        self, state: FrameState, ruling: Literal["accepted", "voided", "retaken"], by: str | None = None
-    ) -> None:
+    def rule(self, state: FrameState, ruling: Literal["accepted", "voided", "retaken"], by: str | None = None) -> None:
         self.survey.add(Ruling(ruling=ruling, replaced_by=by, **self._superseding(state, Ruling)))
 
     def fix_flower(self, state: FrameState, origin: Box | None, box: Box, species: str | None) -> None:
@@ -48,9 +34,7 @@ class Edit:
         earlier = [row for row in state.rows(FlowerFix) if row.entry.origin == origin]
         added_to = state.base if origin is None else earlier[-1].entry.added_to if earlier else None
         signed = self._signed(state.id, earlier[-1].stamp if earlier else state.base)
-        self.survey.add(
-            FlowerFix(origin=origin or box, box=box, species=species, added_to=added_to, **signed)
-        )
+        self.survey.add(FlowerFix(origin=origin or box, box=box, species=species, added_to=added_to, **signed))
 
     def review(self, state: FrameState) -> None:
         flowers = tuple((flower.box, flower.species, flower.added) for flower in state.flowers)

@@ -85,9 +85,7 @@ def derive(rows: Sequence[Logged[Entry]], model: Model | None) -> FrameState | N
         return None
     frame = logged[0].entry
     usable = [row for row in _of(Count, history) if not row.entry.trial_only or not model or model.trial_only]
-    count = max(
-        reversed(usable), key=lambda row: bool(model and row.entry.model_id == model.id), default=None
-    )
+    count = max(reversed(usable), key=lambda row: bool(model and row.entry.model_id == model.id), default=None)
     review, move, retime, ruling = (
         _last(Review, history),
         _last(Move, history),
@@ -98,14 +96,10 @@ def derive(rows: Sequence[Logged[Entry]], model: Model | None) -> FrameState | N
     flowers = []
     if review:
         fixes = _of(FlowerFix, history[history.index(review) :])
-        flowers = flower_rules.corrected(
-            flower_rules.reviewed(review.entry), base.stamp, [row.entry for row in fixes]
-        )
+        flowers = flower_rules.corrected(flower_rules.reviewed(review.entry), base.stamp, [row.entry for row in fixes])
     elif count and not count.entry.reason:
         fixes = _of(FlowerFix, history)
-        flowers = flower_rules.corrected(
-            flower_rules.detected(count.entry), base.stamp, [row.entry for row in fixes]
-        )
+        flowers = flower_rules.corrected(flower_rules.detected(count.entry), base.stamp, [row.entry for row in fixes])
     left_out: str | None = "doubtful" if frame.doubts else "repeated" if frame.repeats else None
     if ruling:
         left_out = None if ruling.entry.ruling == "accepted" else ruling.entry.ruling
@@ -164,9 +158,7 @@ def _store(db: Database, state: FrameState) -> None:
         "certainty": min(lowest.values(), default=1),
     }
     marks = ", ".join("?" * len(columns))
-    db.execute(
-        f"INSERT OR REPLACE INTO frames ({', '.join(columns)}) VALUES ({marks})", list(columns.values())
-    )
+    db.execute(f"INSERT OR REPLACE INTO frames ({', '.join(columns)}) VALUES ({marks})", list(columns.values()))
     db.execute("DELETE FROM frame_counts WHERE frame_id = ?", [state.id])
     counts = [(state.id, species, fcus, lowest.get(species)) for species, fcus in state.counts.items()]
     db.connection.executemany("INSERT INTO frame_counts VALUES (?, ?, ?, ?)", counts)

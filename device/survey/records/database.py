@@ -23,9 +23,7 @@ class Database:
             raise SurveyError(f"{path} cannot be opened: {error}") from error
         if version > SCHEMA_VERSION:
             self.close()
-            raise SurveyError(
-                f"{path.parent} was written by a newer release of wildflower-survey; upgrade to open it"
-            )
+            raise SurveyError(f"{path.parent} was written by a newer release of wildflower-survey; upgrade to open it")
         if version < SCHEMA_VERSION:
             self._migrate()
 

@@ -36,15 +36,10 @@ def stored_form(found: Detections, species: Sequence[str]) -> dict[str, object]:
     best = np.argsort(-found.class_scores, axis=1, kind="stable")[:, :GUESSES]
     scores = np.take_along_axis(found.class_scores, best, axis=1).astype(float).round(4).tolist()
     named, indexes = np.unique(best, return_inverse=True)
-    guesses = [
-        list(zip(*pair, strict=True))
-        for pair in zip(indexes.reshape(best.shape).tolist(), scores, strict=True)
-    ]
+    labels: list[list[int]] = indexes.reshape(best.shape).tolist()
+    guesses = [list(zip(*pair, strict=True)) for pair in zip(labels, scores, strict=True)]
     boxes = found.boxes.astype(float).round(1).tolist()
-    return {
-        "species": [species[index] for index in named],
-        "detections": list(zip(boxes, guesses, strict=True)),
-    }
+    return {"species": [species[index] for index in named], "detections": list(zip(boxes, guesses, strict=True))}
 
 
 def detected(count: Count) -> list[Flower]:
@@ -68,12 +63,10 @@ def corrected(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]
     if not fixes:
         return list(flowers)
     origins = np.array([fix.origin for fix in fixes])
-    overruled = np.triu(iou(origins, origins) >= SAME_ORIGIN_IOU, 1).any(axis=1)
+    overruled = np.triu(iou(origins, origins), 1).max(axis=1) >= SAME_ORIGIN_IOU
     final = [fix for fix, dropped in zip(fixes, overruled, strict=True) if not dropped]
     boxes = np.array([flower.box for flower in flowers]).reshape(-1, 4)
-    overlap = np.maximum(
-        iou(origins[~overruled], boxes), iou(np.array([fix.box for fix in final]), boxes) - 0.01
-    )
+    overlap = np.maximum(iou(origins[~overruled], boxes), iou(np.array([fix.box for fix in final]), boxes) - 0.01)
     overlap[[fix.added_to == base for fix in final]] = 0
     target: dict[int, int] = {}
     for row, column in sorted(
@@ -83,9 +76,7 @@ def corrected(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]
             target[row] = column
     result: list[Flower | None] = list(flowers)
     for row, fix in enumerate(final):
-        flower = (
-            Flower(fix.box, fix.species, fix.origin, (), True, bool(fix.added_to)) if fix.species else None
-        )
+        flower = Flower(fix.box, fix.species, fix.origin, (), True, bool(fix.added_to)) if fix.species else None
         if row in target:
             result[target[row]] = flower and replace(flower, guesses=flowers[target[row]].guesses)
         else:

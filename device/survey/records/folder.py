@@ -42,9 +42,7 @@ class Survey:
         touched = {row.key for row in rows if issubclass(KINDS[row.kind], AboutFrame)}
         if any(row.kind == Model.kind for row in rows):
             trial = [model.id for model in self.journal.of_kind(Model) if model.trial_only]
-            sql = (
-                f"SELECT id FROM frames WHERE models_tried > 1 OR model_id IN ({', '.join('?' * len(trial))})"
-            )
+            sql = f"SELECT id FROM frames WHERE models_tried > 1 OR model_id IN ({', '.join('?' * len(trial))})"
             touched.update(frame_id for (frame_id,) in self.db.execute(sql, trial))
         current.refresh(self.db, self.journal, sorted(touched))
 
@@ -53,17 +51,13 @@ class Survey:
         with self.db.transaction():
             self.db.execute("DELETE FROM frames")
             self.db.execute("DELETE FROM frame_counts")
-            keys = self.db.execute(
-                "SELECT DISTINCT key FROM journal WHERE kind = 'frame' ORDER BY key"
-            ).fetchall()
+            keys = self.db.execute("SELECT DISTINCT key FROM journal WHERE kind = 'frame' ORDER BY key").fetchall()
             current.refresh(self.db, self.journal, (key for (key,) in keys))
 
     def require_kind(self, demo: bool) -> None:
         if self.db.recall("demo", demo) != demo:
             held, offered = ("real", "demo") if demo else ("demo", "real")
-            raise SurveyError(
-                f"{self.folder} holds {held} frames; give {offered} frames their own folder with --data"
-            )
+            raise SurveyError(f"{self.folder} holds {held} frames; give {offered} frames their own folder with --data")
 
     # Frames
 
@@ -90,11 +84,7 @@ class Survey:
 
     def new_places(self, site: str, plot: str) -> list[Entry]:
         """The entries that a site and plot still lack."""
-        return [
-            place
-            for place in (Site(name=site), Plot(site=site, name=plot))
-            if not self.journal.about(place.key)
-        ]
+        return [place for place in (Site(name=site), Plot(site=site, name=plot)) if not self.journal.about(place.key)]
 
     def waiting(self) -> list[str]:
         """The counting queue, oldest first: frames without a current count whose photo is here."""
@@ -112,7 +102,8 @@ class Survey:
 
     def model_file(self) -> ModelFile:
         """The latest real model that is installed here, or else the latest trial one, or the starter."""
-        for model in sorted(reversed(self.journal.of_kind(Model)), key=lambda model: model.trial_only):
+        latest_first = self.journal.of_kind(Model)[::-1]
+        for model in sorted(latest_first, key=lambda model: model.trial_only):
             if self.model_path(model.id).exists():
                 file = ModelFile.load(self.model_path(model.id))
                 if file.id != model.id:
@@ -124,9 +115,7 @@ class Survey:
         """Makes it the current model. It must have passed its self-test."""
         card, in_use = file.card, self.current_model()
         if card.trial_only and in_use and not in_use.trial_only:
-            raise SurveyError(
-                f"{self.folder} uses the model {in_use.name}, which a trial model cannot replace"
-            )
+            raise SurveyError(f"{self.folder} uses the model {in_use.name}, which a trial model cannot replace")
         path = self.model_path(file.id)
         if file.path != STARTER and not (path.exists() and sha256(path.read_bytes()) == file.id):
             write_durably(path, file.path.read_bytes())

@@ -34,8 +34,7 @@ def open_database(folder: Path, create: bool = False) -> Database:
 def read_status(db: Database) -> Status:
     groups = db.execute("SELECT status, left_out, count(*) FROM frames GROUP BY status, left_out").fetchall()
     by_status = {
-        name: sum(n for status, _, n in groups if status == name)
-        for name in ("counted", "not_assessed", "waiting")
+        name: sum(n for status, _, n in groups if status == name) for name in ("counted", "not_assessed", "waiting")
     }
     sql = """SELECT body FROM journal WHERE kind = 'model'
              ORDER BY json_extract(body, '$.trial_only'), clock DESC, writer DESC LIMIT 1"""

@@ -1,0 +1,1 @@
+"""The rig: cameras, triggers, position, footprint, photo quality and the capture loop."""

@@ -1,0 +1,49 @@
+"""Making a model file, and checking one against its checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from survey.counting.counter import Counter
+from survey.errors import SurveyError
+from survey.models.backends import load_model
+from survey.models.file import PRECISIONS, ModelFile, pack
+from survey.models.graph import GraphDetector
+from survey.models.onnx_runtime import CpuProgram
+from survey.models.reference import record_reference
+from survey_export.cases import parity_cases, reference_tiles
+from survey_export.parity import Parity, compare
+from survey_export.to_onnx import export_graph
+from survey_trainer.checkpoint import VALIDATION_NAME, Checkpoint, checkpoint_file
+from survey_trainer.datasets.model import LabelledPhoto, in_split
+from survey_trainer.datasets.reader import read_datasets
+
+
+def parity_photos(checkpoint: Path, datasets: Sequence[Path], area_m2: float | None) -> list[LabelledPhoto]:
+    """The datasets' validation photos, or all if they have none; by default, those of the training run."""
+    own = checkpoint_file(checkpoint).with_name(VALIDATION_NAME)
+    if not datasets and not own.exists():
+        raise SurveyError(f"{own} is not there; name a folder of labelled photos for the parity gate")
+    photos = read_datasets(datasets or [own], area_m2).photos
+    return in_split(photos, "valid") or photos
+
+
+def build_model(checkpoint: Checkpoint, reference_photos: Sequence[LabelledPhoto]) -> bytes:
+    reference = record_reference(checkpoint.counter(), reference_tiles(reference_photos, checkpoint.card))
+    return pack(checkpoint.card, export_graph(checkpoint) | reference)
+
+
+def check_parity(
+    checkpoint: Checkpoint, model: ModelFile, photos: Sequence[LabelledPhoto], backend: str | None = None
+) -> Parity:
+    """On one back end or, by default, in both precisions on the CPU."""
+    if model.card.species != checkpoint.card.species:
+        raise SurveyError(f"{model.path} was not made from this checkpoint: their species differ")
+    exported: dict[str, Counter] = (
+        {backend: load_model(model, backend).counter}
+        if backend
+        else {
+            precision: Counter(GraphDetector(CpuProgram(model, precision), model.card.strides), model.card)
+            for precision in PRECISIONS
+        }
+    )
+    return compare(checkpoint.counter(), exported, parity_cases(photos, checkpoint.card))
