@@ -75,3 +75,17 @@ def log(survey, photo, counts=None, **fields):
     frame = frame_entry(photo, **fields)
     survey.log_frame(frame, photo, *([] if counts is None else [count_entry(frame.frame_id, counts)]))
     return frame.frame_id
+
+
+TINY = ["--backbone", "test_resnet", "--weights", "none", "--crop-px", 128, "--batch-size", 16]
+"""A network small enough to learn rendered flowers within a test."""
+
+
+def write_dataset(folder, photos, species=("daisy", "dandelion", "rose"), first_seed=100):
+    from survey_trainer.meadows import save_meadow
+
+    for seed in range(first_seed, first_seed + photos):
+        counts = dict.fromkeys(species, 5) if seed % 6 else {}
+        flowers = scatter(counts, seed, (384, 320), size_range_px=(28, 56))
+        save_meadow(render(flowers, seed, (384, 320)), folder / f"202106{seed % 9 + 10}1200{seed % 60:02}-Marsh.jpg")
+    return folder

@@ -1,0 +1,147 @@
+"""What a dataset holds, and what in it deserves a second look."""
+
+import re
+from collections import Counter as Tally
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from difflib import SequenceMatcher
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from survey.counting.counter import Counter
+from survey.counting.footprint import working_size
+from survey.counting.geometry import Mask, Rect, iou, sides
+from survey.counting.photo import Photo
+from survey.errors import NotAssessed
+from survey.names import species_key
+from survey.sharpness import sharpness
+from survey_trainer.datasets.model import Finding, LabelledPhoto, boxes_per_species
+from survey_trainer.datasets.reader import UNKNOWN_SIZE
+from survey_trainer.evaluation import run_model
+from survey_trainer.splits import day_of
+
+SMALLEST_FCU_MM = 10
+DUPLICATE_IOU = 0.85
+BLURRED_BELOW = 0.3
+OBJECT_PX = 64
+"""Objects are judged at this size at most: what matters is blur relative to the flower."""
+
+
+def figures(photos: Sequence[LabelledPhoto]) -> dict[str, Any]:
+    counts = boxes_per_species(photos)
+    return {
+        "photos": len(photos),
+        "empty_photos": sum(not photo.names for photo in photos),
+        "boxes": counts.total(),
+        "boxes_per_species": dict(counts.most_common()),
+        "photos_per_species": dict(Tally(name for photo in photos for name in set(photo.names))),
+        "splits": _grouped(photos, [photo.split for photo in photos]),
+        "months": _grouped(photos, [f"{day.month:02}" if day else None for day in map(day_of, photos)]),
+        "habitats": _grouped(photos, [habitat_of(photo) for photo in photos]),
+    }
+
+
+def habitat_of(photo: LabelledPhoto) -> str | None:
+    """From a name in EWD's form, `YYYYMMDDhhmmss-Habitat`."""
+    match = re.match(r"\d{14}-([^\W\d_]+)", photo.path.name)
+    return match[1].capitalize() if match else None
+
+
+def _grouped(photos: Sequence[LabelledPhoto], keys: Sequence[str | None]) -> dict[str, dict[str, Any]]:
+    groups = defaultdict(list)
+    for key, photo in zip(keys, photos, strict=True):
+        groups[key or "unknown"].append(photo)
+    return {
+        key: {"photos": len(members), "boxes_per_species": dict(boxes_per_species(members).most_common())}
+        for key, members in sorted(groups.items())
+    }
+
+
+def label_findings(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
+    """Those that need no pixels."""
+    yield from _misspelt(photos)
+    first_copy: dict[str, LabelledPhoto] = {}
+    for photo in photos:
+        if (other := first_copy.setdefault(photo.fingerprint(), photo)) is not photo:
+            yield _twice(photo, other)
+        if photo.size != UNKNOWN_SIZE:
+            long_sides_mm = 1000 * sides(photo.boxes).max(axis=1) / photo.pixels_per_m2**0.5
+            for index in np.flatnonzero(long_sides_mm < SMALLEST_FCU_MM):
+                yield _about("under 10 mm", photo, index, f"is {long_sides_mm[index]:.1f} mm across")
+        for first, second in np.argwhere(np.triu(iou(photo.boxes, photo.boxes), 1) >= DUPLICATE_IOU):
+            yield _about("duplicate box", photo, second, f"lies on a box of {photo.names[first]}")
+
+
+def _misspelt(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
+    for (common, many), (rare, few) in combinations(boxes_per_species(photos).most_common(), 2):
+        a, b = species_key(common), species_key(rare)
+        bar, matcher = 0.8 if len(a) <= 8 else 0.9, SequenceMatcher(None, a, b)
+        only_numbered_apart = re.sub(r"\d", "", a) == re.sub(r"\d", "", b)
+        if few <= many / 2 and not only_numbered_apart and matcher.quick_ratio() >= bar and matcher.ratio() >= bar:
+            photo = next(photo for photo in photos if rare in photo.names)
+            detail = f"({few} boxes) may be {common} ({many} boxes)"
+            yield _about("likely misspelt", photo, photo.names.index(rare), detail)
+
+
+def pixel_findings(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
+    """Blurred objects, damaged photos, and copies in two splits that were resized or saved again."""
+    photos = [photo for photo in photos if photo.path.exists()]
+    with ThreadPoolExecutor(4) as pool:
+        inspected = list(pool.map(_inspect, photos))
+    marks = np.array([mark for _, mark in inspected])
+    for index, (photo, (findings, mark)) in enumerate(zip(photos, inspected, strict=True)):
+        yield from findings
+        alike = np.flatnonzero(((marks[:index] != mark).sum(axis=1) <= 16) & (mark.sum() > 16))
+        for other in (photos[earlier] for earlier in alike):
+            if other.split != photo.split and other.fingerprint() != photo.fingerprint():
+                yield _twice(photo, other)
+
+
+def _inspect(photo: LabelledPhoto) -> tuple[list[Finding], Mask]:
+    size = working_size(photo.size, photo.footprint, 7.5e6)
+    try:
+        image = Image.fromarray(Photo.open(photo.path).decode(size))
+    except NotAssessed as error:
+        return [Finding("damaged photo", photo.path, str(error))], np.zeros(256, bool)
+    findings = []
+    for index, box in enumerate(photo.boxes / photo.size.xyxy * size.xyxy):
+        patch = image.crop(Rect(*np.rint(box).astype(int).tolist()))
+        if min(patch.size) >= 16:
+            patch.thumbnail((OBJECT_PX, OBJECT_PX))
+            if (value := sharpness(np.asarray(patch))) < BLURRED_BELOW:
+                findings.append(_about("blurred object", photo, index, f"has a sharpness of {value:.2f}"))
+    tiny = np.asarray(image.resize((17, 16), Image.Resampling.BOX).convert("L"))
+    return findings, (tiny[:, 1:] > tiny[:, :-1]).ravel()
+
+
+def model_findings(photos: Sequence[LabelledPhoto], counter: Counter) -> list[Finding]:
+    """Where the model is sure and the labels disagree, the surest first."""
+    photos = [photo for photo in photos if photo.path.exists()]
+    all_boxes = {photo.path: photo.boxes for photo in photos}  # Those of species outside the model too.
+    run, species = run_model(counter, photos), counter.rules.species
+    ranked = []
+    for photo, outcome in zip(run.photos, run.outcomes, strict=True):
+        found = outcome.found.above(counter.rules.thresholds)
+        unlabelled = iou(found.boxes, all_boxes[photo.path]).max(axis=1, initial=0) < 0.3
+        overlap = iou(found.boxes, photo.boxes)
+        for row, (label, score) in enumerate(zip(found.labels, found.scores, strict=True)):
+            guess = f"{species[label]} ({score:.2f})"
+            if unlabelled[row]:
+                ranked.append((score, Finding("likely missed", photo.path, guess, tuple(found.boxes[row].tolist()))))
+            elif overlap[row].max(initial=0) >= 0.5 and outcome.true_labels[index := overlap[row].argmax()] != label:
+                ranked.append((score, _about("likely mislabelled", photo, index, f"looks like {guess}")))
+    return [finding for _, finding in sorted(ranked, key=lambda pair: -pair[0])]
+
+
+def _about(kind: str, photo: LabelledPhoto, index: Any, detail: str) -> Finding:
+    return Finding(kind, photo.path, f"{photo.names[index]} {detail}", tuple(photo.boxes[index].tolist()))
+
+
+def _twice(photo: LabelledPhoto, other: LabelledPhoto) -> Finding:
+    if photo.split == other.split:
+        return Finding("same photo twice", photo.path, f"is also {other.path}")
+    return Finding("same photo in two splits", photo.path, f"({photo.split}) is also {other.path} ({other.split})")

@@ -1,0 +1,11 @@
+"""`survey-train`: parses, calls, prints. Only the commands that need torch import it."""
+
+import click
+
+from survey.cli.errors import PlainErrors
+from survey_trainer.cli import data, model
+
+
+@click.group(cls=PlainErrors, commands=[data.audit, data.tile, data.balance, data.render, model.fit, model.evaluate])
+def main() -> None:
+    """Prepare labelled photos, train a model on them, and score it."""

@@ -1,0 +1,40 @@
+"""Options and output that several trainer commands share."""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from survey.cli.options import EXISTING
+from survey.cli.printing import say
+from survey_trainer.datasets.model import LabelledPhoto
+from survey_trainer.datasets.reader import read_datasets
+
+POSITIVE = click.IntRange(1)
+
+datasets = click.argument("datasets", nargs=-1, required=True, type=EXISTING)
+seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+split_by = click.option(
+    "--split-by",
+    type=click.Choice(["photo", "day", "site", "tile"]),
+    default="photo",
+    show_default=True,
+    help="What stays together when the dataset has no splits. A site is a folder; tile is the paper's split.",
+)
+quotas = click.option(
+    "--quotas",
+    type=(POSITIVE, POSITIVE, POSITIVE),
+    default=(250, 50, 50),
+    show_default=True,
+    help="Boxes per species for training, validation and test in the balanced subset.",
+)
+time_limit = click.option(
+    "--time-limit", type=click.FloatRange(1), default=60, show_default=True, help="Seconds allowed for balancing."
+)
+
+
+def read_photos(paths: tuple[Path, ...], area_m2: float | None, need_photos: bool = True) -> list[LabelledPhoto]:
+    dataset = read_datasets(paths, area_m2, need_photos)
+    for kind, number in Counter(finding.kind for finding in dataset.findings).items():
+        say(f"{kind}: {number} (`survey-train audit` lists them)", "yellow")
+    return dataset.photos

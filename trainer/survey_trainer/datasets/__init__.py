@@ -1,0 +1,1 @@
+"""Labelled photos, read from whichever format they lie in."""

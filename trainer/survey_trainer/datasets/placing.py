@@ -1,0 +1,82 @@
+"""Putting a label file's boxes on the upright photo, whatever frame they were drawn in."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from survey.counting.geometry import Floats, Size
+from survey.counting.photo import Photo
+from survey_trainer.datasets.formats import Sheet
+
+
+class Placer:
+    """Learns a dataset's habits from the files that show them, and applies them to those that cannot."""
+
+    def __init__(self, pairs: Sequence[tuple[Sheet, Photo]]) -> None:
+        self.before_rotation = {_drawn_before_rotation(*pair) for pair in pairs} - {None}
+        by_sizes: dict[tuple[Size, Size], list[tuple[float, ...]]] = defaultdict(list)
+        for sheet, photo in pairs:
+            if sheet.size:
+                by_sizes[sheet.size, photo.size] += sheet.boxes
+        self.resized = {sizes for sizes, boxes in by_sizes.items() if _were_resized(*sizes, boxes)}
+
+    def place(self, sheet: Sheet, photo: Photo) -> tuple[Floats, str | None]:
+        """The boxes in upright pixels, and what had to be mended. Raises ValueError if that is unknowable."""
+        boxes = np.array(sheet.boxes, np.float32).reshape(-1, 4)
+        if sheet.fractions:
+            return boxes * photo.size.xyxy, None
+        if sheet.size and (sheet.size, photo.size) in self.resized:
+            return boxes / sheet.size.xyxy * photo.size.xyxy, f"boxes scaled from {_text(sheet.size)}"
+        before = _drawn_before_rotation(sheet, photo)
+        if before is None and photo.orientation != 1 and sheet.boxes:
+            if len(self.before_rotation) > 1:
+                raise ValueError(
+                    "cannot tell whether its boxes were drawn before or after EXIF rotation, as this "
+                    "dataset has both kinds; put the files of each labelling tool in their own dataset"
+                )
+            before = True in self.before_rotation
+        if before:
+            return _upright(boxes, photo), "boxes drawn before EXIF rotation were turned upright"
+        if sheet.size and sheet.size != photo.size:
+            sizes = f"says {_text(sheet.size)}, but the photo is {_text(photo.size)}"
+            if not _fit(sheet.boxes, photo.size) and _fit(sheet.boxes, sheet.size):
+                raise ValueError(f"it {sizes} and its boxes do not fit; was the photo cropped or turned?")
+            return boxes, f"the label file {sizes}; the photo's size was used"
+        return boxes, None
+
+
+def _drawn_before_rotation(sheet: Sheet, photo: Photo) -> bool | None:
+    """None where the file gives no evidence: only a quarter turn of an oblong photo shows."""
+    if photo.stored_size == photo.size or sheet.fractions:
+        return None
+    upright, stored = _fit(sheet.boxes, photo.size), _fit(sheet.boxes, photo.stored_size)
+    if upright != stored:
+        return stored
+    return sheet.size == photo.stored_size if sheet.size in (photo.size, photo.stored_size) else None
+
+
+def _were_resized(stated: Size, actual: Size, boxes: Sequence[tuple[float, ...]]) -> bool:
+    """Whether the boxes were drawn on a copy of another size, as opposed to the stated size being wrong."""
+    same_shape = abs(stated.width * actual.height / (stated.height * actual.width) - 1) < 0.01
+    if stated == actual or not same_shape or not _fit(boxes, stated):
+        return False
+    # Ten boxes would hardly all keep to one corner by chance.
+    return not _fit(boxes, actual) or (stated.width < 0.8 * actual.width and len(boxes) >= 10)
+
+
+def _fit(boxes: Sequence[tuple[float, ...]], size: Size) -> bool:
+    return all(box[2] <= size.width * 1.05 and box[3] <= size.height * 1.05 for box in boxes)
+
+
+def _upright(boxes: Floats, photo: Photo) -> Floats:
+    corners = boxes.reshape(-1, 2, 2)
+    if photo.orientation >= 5:
+        corners = corners[..., ::-1]
+    mirrored = [photo.orientation in (2, 3, 6, 7), photo.orientation in (3, 4, 7, 8)]
+    corners = np.where(mirrored, np.array(photo.size, np.float32) - corners, corners)
+    return np.sort(corners, axis=1).reshape(-1, 4)
+
+
+def _text(size: Size) -> str:
+    return f"{size.width}×{size.height}"

@@ -1,0 +1,50 @@
+"""Writing labels for other tools, and for our own later use."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from survey_trainer.datasets.model import LabelledPhoto, boxes_per_species
+
+
+def write_voc(photo: LabelledPhoto) -> None:
+    """Beside the photo, in labelImg's form."""
+    root = Element("annotation")
+    _children(root, filename=photo.path.name, **_area(photo))
+    _children(SubElement(root, "size"), width=photo.size.width, height=photo.size.height, depth=3)
+    for name, (left, top, right, bottom) in zip(photo.names, photo.boxes.round().astype(int), strict=True):
+        item = SubElement(root, "object")
+        _children(item, name=name, truncated=0, difficult=0, occluded=0)
+        _children(SubElement(item, "bndbox"), xmin=left, ymin=top, xmax=right, ymax=bottom)
+    indent(root)
+    ElementTree(root).write(photo.path.with_suffix(".xml"), encoding="utf-8")
+
+
+def write_coco(photos: Sequence[LabelledPhoto], path: Path) -> None:
+    """Photos under the file's folder are named relative to it, and others in full."""
+    ids = {name: number for number, name in enumerate(sorted(boxes_per_species(photos)), 1)}
+    folder = path.parent.absolute()
+    images: list[dict[str, object]] = []
+    annotations: list[dict[str, object]] = []
+    for image_id, photo in enumerate(photos, 1):
+        file = photo.path.absolute()
+        file = file.relative_to(folder) if file.is_relative_to(folder) else file
+        images.append({"id": image_id, "file_name": file.as_posix(), **photo.size._asdict(), **_area(photo)})
+        for name, (left, top, right, bottom) in zip(photo.names, photo.boxes.tolist(), strict=True):
+            width, height = right - left, bottom - top
+            place = {"bbox": [left, top, width, height], "area": width * height, "iscrowd": 0}
+            annotations.append({"id": len(annotations) + 1, "image_id": image_id, "category_id": ids[name], **place})
+    categories = [{"id": number, "name": name} for name, number in ids.items()]
+    path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
+
+
+def _area(photo: LabelledPhoto) -> dict[str, float]:
+    if photo.footprint.basis == "nominal":
+        return {}
+    return {"area_m2": photo.size.pixels / photo.footprint.pixels_per_m2(photo.size)}
+
+
+def _children(parent: Element, **values: object) -> None:
+    for tag, value in values.items():
+        SubElement(parent, tag).text = str(value)

@@ -1,0 +1,190 @@
+"""From labelled photos to a checkpoint."""
+
+import hashlib
+import math
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+from torchvision.models.detection import FasterRCNN
+
+from survey.counting.counter import Counter
+from survey.counting.geometry import sides
+from survey.errors import SurveyError
+from survey.models.card import ModelCard
+from survey_trainer import loop, metrics
+from survey_trainer.checkpoint import CHECKPOINT_NAME, VALIDATION_NAME, Checkpoint
+from survey_trainer.crops import SCALE_RANGE, Crops, Tiles
+from survey_trainer.datasets.model import SPLITS, LabelledPhoto, in_split, thinned
+from survey_trainer.datasets.reader import with_one_spelling
+from survey_trainer.datasets.writer import write_coco
+from survey_trainer.evaluation import in_model_terms
+from survey_trainer.network import PRESETS
+from survey_trainer.photo_cache import PhotoCache
+from survey_trainer.selection import Selection, select_for_edge, select_for_paper
+from survey_trainer.torch_detector import TorchDetector
+from survey_trainer.weights import starting_network
+
+CROPS_PER_EPOCH = 2000
+PAPER_MAX_EPOCHS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """`survey-train fit --help` describes these."""
+
+    out: Path
+    preset: str
+    backbone: str | None
+    weights: str | None
+    parent: Path | None
+    pixels_per_m2: float | None
+    split_by: str
+    min_boxes: int
+    quotas: tuple[int, int, int]
+    time_limit: float
+    epochs: int | None
+    crops: int | None
+    crop_px: int
+    batch_size: int | None
+    devices: int | None
+    nodes: int
+    seed: int
+    trial_only: bool
+    credits: tuple[str, ...]
+
+
+def fit(
+    photos: Sequence[LabelledPhoto], background: Sequence[LabelledPhoto], settings: Settings, say: Callable[[str], None]
+) -> ModelCard | None:
+    """None in all but the first of several processes."""
+    out, parent = settings.out, Checkpoint.load(settings.parent) if settings.parent else None
+    if parent:
+        settings = replace(settings, preset=parent.card.preset, backbone=parent.card.backbone)
+        photos = [_as_before(photo, parent.card) for photo in with_one_spelling(photos, parent.card.species)]
+    out.mkdir(parents=True, exist_ok=True)
+    with FileLock(out / ".lock"):  # Processes that share the folder prepare it once.
+        _claim(out, photos, settings)
+        selection = _select(photos, settings)
+        card = _draft_card(selection, settings, parent.card if parent else None)
+        train, valid = (in_model_terms(in_split(selection.examples, split), card) for split in SPLITS[:2])
+        torch.manual_seed(settings.seed)
+        network = starting_network(card, settings.weights, parent)
+        cache = PhotoCache(out / "cache", card.pixels_per_m2)
+        cache.fill([*train, *valid, *background])
+    forgotten = [name for name in parent.card.species if name not in card.species] if parent else []
+    for name, why in (
+        dict.fromkeys(forgotten, "no boxes here; add its dataset to keep it") | selection.left_out
+    ).items():
+        say(f"{name}: {why}")
+    say(f"Training {len(card.species)} classes on {len(train)} photos or tiles; {len(valid)} are for validation.")
+    if not loop.train(
+        network, _plan(train, valid, background, card, cache, settings), out, settings.devices, settings.nodes
+    ):
+        return None
+
+    outcomes = _outcomes(network.to("cuda" if torch.cuda.is_available() else "cpu"), card, valid, cache)
+    thresholds = metrics.choose_thresholds(outcomes)
+    count_error = metrics.count_error(*metrics.count_tables(outcomes, thresholds))
+    accuracy = {"ap50": metrics.ap50(outcomes), "count_error": count_error}
+    card = card.model_copy(update={"thresholds": thresholds, "accuracy": accuracy})
+    validating = {photo.path for photo in valid}
+    whole = [photo for photo in photos if photo.path in validating]
+    write_coco(thinned(whole, card.pixels_per_m2, megapixels=100), out / VALIDATION_NAME)
+    Checkpoint(network, card).save(out / CHECKPOINT_NAME)
+    shutil.rmtree(cache.folder)
+    (out / loop.RESUME_NAME).unlink()
+    return card
+
+
+def _as_before(photo: LabelledPhoto, parent: ModelCard) -> LabelledPhoto:
+    """A photo that the parent learnt from cannot validate or test its child."""
+    return replace(photo, split="train") if photo.fingerprint() in parent.photos.get("train", ()) else photo
+
+
+def _claim(out: Path, photos: Sequence[LabelledPhoto], settings: Settings) -> None:
+    """A run resumes only with the data and settings that it began with."""
+    if (out / CHECKPOINT_NAME).exists():
+        raise SurveyError(f"{out} already holds a finished run; choose another --out")
+    data = [(photo.path.name, photo.names, photo.boxes.tobytes(), photo.footprint) for photo in photos]
+    digest = hashlib.sha256(repr((replace(settings, out=Path()), data)).encode()).hexdigest()
+    began = out / "run.id"
+    if not began.exists() or began.read_text() != digest:
+        if (out / loop.RESUME_NAME).exists():
+            raise SurveyError(f"{out} holds an unfinished run with other data or settings; choose another --out")
+        (out / "subset.json").unlink(missing_ok=True)
+        began.write_text(digest)
+
+
+def _select(photos: Sequence[LabelledPhoto], settings: Settings) -> Selection:
+    if settings.preset == "edge":
+        return select_for_edge(photos, settings.split_by, settings.seed, settings.min_boxes)
+    quotas, memo = dict(zip(SPLITS, settings.quotas, strict=True)), settings.out / "subset.json"
+    return select_for_paper(photos, settings.split_by, settings.seed, quotas, settings.time_limit, memo)
+
+
+def _draft_card(selection: Selection, settings: Settings, parent: ModelCard | None) -> ModelCard:
+    """Complete but for the thresholds and accuracy."""
+    preset, train = PRESETS[settings.preset], in_split(selection.examples, "train")
+    resolutions = [photo.pixels_per_m2 for photo in train]
+    working = settings.pixels_per_m2 or min(float(np.median(resolutions)), preset.max_pixels_per_m2)
+    largest = max(sides(p.boxes).max(initial=1) * math.sqrt(min(1, working / p.pixels_per_m2)) for p in train)
+    used = {split: {photo.identity() for photo in in_split(selection.examples, split)} for split in SPLITS}
+    used["train"].update(parent.photos.get("train", ()) if parent else ())
+    return ModelCard(
+        name=settings.out.resolve().name,
+        preset=settings.preset,
+        backbone=settings.backbone or preset.backbone,
+        species=selection.species,
+        thresholds=(0.5,) * len(selection.species),
+        pixels_per_m2=working,
+        # The edge preset also trains on reduced pieces; the paper's gets the slack of a 10% higher camera.
+        coarsest_pixels_per_m2=min(working, *resolutions) * (SCALE_RANGE[0] if settings.preset == "edge" else 0.9) ** 2,
+        largest_fcu_px=math.ceil(largest),
+        max_tile_px=preset.max_tile_px,
+        strides=preset.strides,
+        trial_only=settings.trial_only,
+        credits=tuple(dict.fromkeys([*(parent.credits if parent else ()), *settings.credits])),
+        photos={split: tuple(sorted(identities)) for split, identities in used.items()},
+    )
+
+
+def _plan(
+    train: Sequence[LabelledPhoto],
+    valid: Sequence[LabelledPhoto],
+    background: Sequence[LabelledPhoto],
+    card: ModelCard,
+    cache: PhotoCache,
+    settings: Settings,
+) -> loop.Plan:
+    paper = card.preset == "paper"
+    watched = valid if paper else thinned(valid, card.pixels_per_m2, megapixels=30)  # Only the paper stops on it.
+
+    def validate(network: FasterRCNN) -> float:
+        try:
+            return metrics.ap50(_outcomes(network, card, watched, cache))
+        except SurveyError:  # A network that has barely begun can see flowers everywhere.
+            return 0.0
+
+    if paper:
+        tiles, epochs = Tiles(train, card.species, cache, settings.seed), settings.epochs or PAPER_MAX_EPOCHS
+        return loop.Plan(tiles, len(train), epochs, settings.batch_size or 4, validate, settings.seed, True)
+    total = settings.crops or int(np.clip(4.5 * sum(len(photo.names) for photo in train), 4000, 200_000))
+    epochs = settings.epochs or math.ceil(total / CROPS_PER_EPOCH)
+    crops = Crops(train, background, card.species, cache, settings.crop_px, settings.seed)
+    return loop.Plan(crops, math.ceil(total / epochs), epochs, settings.batch_size or 8, validate, settings.seed, False)
+
+
+def _outcomes(
+    network: FasterRCNN, card: ModelCard, photos: Sequence[LabelledPhoto], cache: PhotoCache
+) -> list[metrics.Outcome]:
+    counter = Counter(TorchDetector(network, card.strides), card)
+    outcomes = []
+    for photo in photos:
+        pixels, boxes = cache.view(photo)
+        outcomes.append(metrics.Outcome(counter.detect(pixels), boxes, photo.labels(card.species)))
+    return outcomes

@@ -1,0 +1,120 @@
+"""The presets' networks: torchvision's Faster R-CNN, with its own resizing and caps turned off."""
+
+import logging
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+from torchvision.models.detection import FasterRCNN, fasterrcnn_resnet50_fpn_v2
+from torchvision.models.detection.anchor_utils import AnchorGenerator
+from torchvision.models.detection.faster_rcnn import TwoMLPHead
+from torchvision.models.detection.transform import GeneralizedRCNNTransform
+from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign
+
+from survey.errors import SurveyError
+
+ANCHOR_BUDGET = 512
+PROPOSAL_BUDGET = 256
+LOWEST_OBJECTNESS = 0.2
+"""Anchors below this are never proposed and those above it always are, so the budgets change no count."""
+
+
+@dataclass(frozen=True, slots=True)
+class Preset:
+    backbone: str
+    strides: tuple[int, ...]
+    max_pixels_per_m2: float
+    max_tile_px: int
+
+
+PRESETS = {
+    "edge": Preset("mobilenetv4_conv_small.e2400_r224_in1k", (8, 16, 32), 7.5e6, 2560),
+    # torchvision's resizing, which the paper leaves on, shows the network an EWD tile at this resolution.
+    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 1600),
+}
+
+
+class TimmPyramid(nn.Module):
+    """A timm backbone's maps at strides 8, 16 and 32, through a narrow feature pyramid."""
+
+    out_channels = 64
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the classifier that we leave out.
+        try:
+            self.body = timm.create_model(
+                name, pretrained, features_only=True, out_indices=(-3, -2, -1), drop_path_rate=0.1
+            )
+        except (RuntimeError, OSError) as error:
+            raise SurveyError(f"cannot load the timm backbone {name}: {error}") from error
+        levels: Any = self.body.feature_info
+        if levels.reduction() != [8, 16, 32]:
+            raise SurveyError(f"{name} ends in strides {levels.reduction()}, not 8, 16 and 32")
+        self.fpn = FeaturePyramidNetwork(levels.channels(), self.out_channels, norm_layer=nn.BatchNorm2d)
+        self.last_early_module = next(level["module"] for level in levels.info if level["reduction"] == 4)
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        return self.fpn(OrderedDict((str(level), maps) for level, maps in enumerate(self.body(images))))
+
+
+class SharedBoxPredictor(nn.Module):
+    """One box regressor for all species, so that rare ones borrow from common ones."""
+
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(0.1)
+        self.cls_score = nn.Linear(width, classes)
+        self.bbox_pred = nn.Linear(width, 4)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        deltas = self.bbox_pred(features).repeat(1, self.cls_score.out_features)
+        return self.cls_score(self.dropout(features)), deltas
+
+
+class NoResize(GeneralizedRCNNTransform):
+    """Scale is set by the ground resolution, before the network."""
+
+    def resize(self, image: Tensor, target: Any = None) -> tuple[Tensor, Any]:
+        return image, target
+
+
+def build_network(preset: str, backbone: str, species: int, pretrained: bool = False) -> FasterRCNN:
+    """`pretrained` applies to a timm backbone; `weights.py` has the other ways to start."""
+    if preset == "paper":
+        network = fasterrcnn_resnet50_fpn_v2(num_classes=species + 1)
+    else:
+        network = FasterRCNN(
+            TimmPyramid(backbone, pretrained),
+            rpn_anchor_generator=AnchorGenerator(((18, 32), (56, 96), (170, 300)), ((0.5, 1.0, 2.0),) * 3),
+            rpn_fg_iou_thresh=0.6,
+            rpn_pre_nms_top_n_train=400,
+            rpn_post_nms_top_n_train=300,
+            box_roi_pool=MultiScaleRoIAlign(["0", "1", "2"], 7, sampling_ratio=1, canonical_scale=96),
+            box_head=TwoMLPHead(TimmPyramid.out_channels * 7 * 7, 256),
+            box_predictor=SharedBoxPredictor(256, species + 1),
+            box_batch_size_per_image=128,
+            box_positive_fraction=0.35,
+        )
+    mean, std = network.transform.image_mean, network.transform.image_std
+    network.transform = NoResize(1, 1, mean, std, size_divisible=PRESETS[preset].strides[-1])
+    network.rpn._pre_nms_top_n["testing"] = ANCHOR_BUDGET
+    network.rpn._post_nms_top_n["testing"] = PROPOSAL_BUDGET
+    return network.to(memory_format=torch.channels_last)
+
+
+def best_per_cell(logits: Tensor) -> Tensor:
+    """Rules out all but each cell's likeliest anchor: the others find the same flower, at several times the cost."""
+    return logits.masked_fill(logits < logits.amax(dim=1, keepdim=True), -1e4)
+
+
+def freeze_early_layers(network: FasterRCNN) -> None:
+    """Down to stride 4. They cost the most to train, and edges look the same in a meadow."""
+    prefix = getattr(network.backbone, "last_early_module", "layer1").replace("_", ".") + "."
+    named = list(network.backbone.body.named_parameters())
+    last = max(index for index, (name, _) in enumerate(named) if name.replace("_", ".").startswith(prefix))
+    for _, parameter in named[: last + 1]:
+        parameter.requires_grad_(False)

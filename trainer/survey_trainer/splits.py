@@ -1,0 +1,84 @@
+"""Dividing photos into training, validation and test."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+from PIL import ExifTags
+
+from survey.counting.photo import open_image
+from survey.errors import SurveyError
+from survey_trainer.datasets.model import SPLITS, LabelledPhoto, Split, boxes_per_species
+
+SHARES: dict[Split, float] = {"train": 0.7, "valid": 0.15, "test": 0.15}
+
+
+def day_of(photo: LabelledPhoto) -> date | None:
+    """From a date in the file's name, as in EWD, or else from EXIF."""
+    pattern = r"(?<!\d)(20\d\d)[-_:]?(\d\d)[-_:]?(\d\d)"
+    match = re.search(pattern, photo.path.name)
+    if not match and photo.path.exists():
+        with open_image(photo.path) as image:
+            taken = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+        match = re.search(pattern, str(taken))
+    try:
+        return date(*map(int, match.groups())) if match else None
+    except ValueError:
+        return None
+
+
+def _known_day(photo: LabelledPhoto) -> date:
+    if day := day_of(photo):
+        return day
+    raise SurveyError(f"{photo.path} has no date in its name or EXIF, so it cannot be split by day")
+
+
+GROUPINGS: dict[str, Callable[[LabelledPhoto], Hashable]] = {
+    "photo": lambda photo: (photo.fingerprint(), tuple(sorted(photo.names))),
+    "day": _known_day,
+    "site": lambda photo: photo.path.parent,
+}
+"""What is kept together. Copies of a photo count as that photo; a site is a folder."""
+
+
+def _group(photos: Sequence[LabelledPhoto], by: str) -> list[list[LabelledPhoto]]:
+    groups = defaultdict(list)
+    for photo in photos:
+        groups[GROUPINGS[by](photo)].append(photo)
+    return list(groups.values())
+
+
+def assign_splits(photos: Sequence[LabelledPhoto], by: str = "photo", seed: int = 0) -> list[LabelledPhoto]:
+    """Keeps given splits and divides the rest. Validation photos come out of training if none are given."""
+    given = [photo for photo in photos if photo.split]
+    done = given + _divide([photo for photo in photos if not photo.split], SHARES, by, seed)
+    if not any(photo.split == "valid" for photo in done):
+        training = [photo for photo in done if photo.split == "train"]
+        done = [p for p in done if p.split == "test"] + _divide(training, {"train": 0.85, "valid": 0.15}, by, seed)
+    if not {"train", "valid"} <= {photo.split for photo in done}:
+        raise SurveyError(f"too few different {by}s to have both training and validation photos")
+    return done
+
+
+def _divide(photos: Sequence[LabelledPhoto], shares: dict[Split, float], by: str, seed: int) -> list[LabelledPhoto]:
+    """Rarest species first, each group goes to the split that is shortest of that species."""
+    groups = _group(photos, by)
+    groups = [groups[index] for index in np.random.default_rng(seed).permutation(len(groups))]
+    totals = boxes_per_species(photos)
+    totals[""] = sum(not photo.names for photo in photos)  # Empty photos are shared out like a species.
+    contents = [boxes_per_species(members) or {"": len(members)} for members in groups]
+    rarest = [min(held, key=lambda name: (totals[name], name)) for held in contents]
+    wanted = {split: {name: share * total for name, total in totals.items()} for split, share in shares.items()}
+    chosen: dict[int, Split] = {}
+    for index in sorted(range(len(groups)), key=lambda index: totals[rarest[index]]):
+        chosen[index] = max(shares, key=lambda split: wanted[split][rarest[index]] / shares[split] ** 0.5)
+        for name, count in contents[index].items():
+            wanted[chosen[index]][name] -= count
+    in_training = [index for index, split in chosen.items() if split == "train"]
+    for split in SPLITS[1 : len(shares)]:
+        if split not in chosen.values() and len(in_training) > 1:
+            chosen[in_training.pop()] = split
+    return [replace(photo, split=chosen[index]) for index in sorted(chosen) for photo in groups[index]]

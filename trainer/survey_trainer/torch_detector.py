@@ -1,0 +1,62 @@
+"""A torchvision network as a tile detector: the reference that an exported graph must match."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchvision.models.detection import FasterRCNN
+from torchvision.ops import clip_boxes_to_image
+
+from survey.counting.detections import Detections
+from survey.counting.detector import Proposals, Scan, pad, padded_size, window_masks
+from survey.counting.geometry import Pixels, Rect, Size
+from survey_trainer.network import ANCHOR_BUDGET, LOWEST_OBJECTNESS, PROPOSAL_BUDGET, best_per_cell
+
+
+class TorchDetector:
+    """Runs the stages of torchvision's forward pass, less the last: the counter merges instead."""
+
+    def __init__(self, network: FasterRCNN, strides: tuple[int, ...]) -> None:
+        self.network, self.strides = network.eval(), strides
+
+    @torch.no_grad()
+    def scan(self, tile: Pixels) -> Scan:
+        size = padded_size(Size.of(tile), self.strides[-1])
+        device = next(self.network.parameters()).device
+        images, _ = self.network.transform([torch.from_numpy(pad(tile, size)).to(device).permute(2, 0, 1) / 255])
+        features = self.network.backbone(images.tensors.contiguous(memory_format=torch.channels_last))
+        features = {name: maps.contiguous() for name, maps in features.items()}
+
+        @torch.no_grad()
+        def search(window: Rect) -> Proposals:
+            masks = [torch.from_numpy(mask).to(device) for mask in window_masks(window, size, self.strides)]
+            proposals, crowded = self._propose(images, features, masks)
+            return Proposals(self._classify(features, proposals, images.image_sizes[0]), crowded)
+
+        return search
+
+    def _propose(self, images: Any, features: dict[str, Tensor], masks: list[Tensor]) -> tuple[Tensor, bool]:
+        likely_anchors = 0
+
+        def keep_to_window(_head: object, _inputs: object, outputs: Any) -> tuple[list[Tensor], list[Tensor]]:
+            nonlocal likely_anchors
+            logits = [
+                best_per_cell(level).masked_fill(mask == 0, -1e4) for level, mask in zip(outputs[0], masks, strict=True)
+            ]
+            likely_anchors = sum(int((level.sigmoid() >= LOWEST_OBJECTNESS).sum()) for level in logits)
+            return logits, outputs[1]
+
+        rpn = self.network.rpn
+        rpn.score_thresh = LOWEST_OBJECTNESS  # Only here: training needs weak proposals as negatives.
+        with rpn.head.register_forward_hook(keep_to_window):
+            (proposals,), _ = rpn(images, features)
+        rpn.score_thresh = 0.0
+        return proposals, likely_anchors >= ANCHOR_BUDGET or len(proposals) >= PROPOSAL_BUDGET
+
+    def _classify(self, features: dict[str, Tensor], proposals: Tensor, shape: tuple[int, int]) -> Detections:
+        heads = self.network.roi_heads
+        logits, deltas = heads.box_predictor(heads.box_head(heads.box_roi_pool(features, [proposals], [shape])))
+        scores = logits.softmax(dim=1)[:, 1:]
+        best = deltas.unflatten(1, (-1, 4))[torch.arange(len(scores)), scores.argmax(dim=1) + 1]
+        boxes = heads.box_coder.decode(best, [proposals]).reshape(-1, 4)
+        return Detections(clip_boxes_to_image(boxes, shape).cpu().numpy(), scores.cpu().numpy())
