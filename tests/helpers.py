@@ -73,7 +73,8 @@ def count_entry(frame_id, counts, shift=0, **fields):
 
 def log(survey, photo, counts=None, **fields):
     frame = frame_entry(photo, **fields)
-    survey.log_frame(frame, photo, *([] if counts is None else [count_entry(frame.frame_id, counts)]))
+    survey.store_photo(frame.frame_id, frame.suffix, photo)
+    survey.log_frame(frame, *([] if counts is None else [count_entry(frame.frame_id, counts)]))
     return frame.frame_id
 
 

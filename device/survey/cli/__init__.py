@@ -2,11 +2,25 @@
 
 import click
 
-from survey.cli import capture, count, status
+from survey.cli import capture, count, edit, health, lists, model, rig, status
 from survey.cli.errors import PlainErrors
 
+COMMANDS = [
+    capture.capture,
+    count.count,
+    status.status,
+    health.doctor,
+    health.check,
+    lists.plots,
+    lists.species,
+    edit.frames,
+    edit.edit,
+    model.model,
+    rig.rig,
+]
 
-@click.group(cls=PlainErrors, commands=[capture.capture, count.count, status.status])
+
+@click.group(cls=PlainErrors, commands=COMMANDS)
 @click.version_option(package_name="wildflower-survey")
 def main() -> None:
     """Count wildflowers in top-view photos, and keep the records of a survey."""

@@ -26,22 +26,29 @@ def count(
     draw: Path | None,
     as_json: bool,
 ) -> None:
-    """Count the flowers in PHOTOS, which are files or folders, and log nothing."""
+    """Count the flowers in PHOTOS, which are files or folders, and log nothing.
+
+    With --data, that rig's quadrat or height applies.
+    """
     from survey.assessing import Assessor
     from survey.cli.results import Presenter, Result
     from survey.counting.footprint import Footprint
-    from survey.counting.photo import photos_in
+    from survey.counting.photo import Photo, photos_in
+    from survey.errors import NotAssessed
     from survey.models.backends import load_model
-    from survey.models.file import STARTER, ModelFile
     from survey.records.flowers import detected
-    from survey.records.folder import Survey
-    from survey.records.status import is_survey
+    from survey.rig.ground import footprint_of
+    from survey.rig.metadata import read_metadata
+    from survey.settings import Settings, load_settings
 
-    paths, folder = photos_in(photos), data or options.default_folder()
-    file = Survey(folder).model_file() if is_survey(folder) and not model else ModelFile.load(model or STARTER)
+    paths, file = photos_in(photos), options.model_file(model, data)
     assessor, presenter = Assessor(load_model(file, backend, threshold)), Presenter(as_json, draw)
+    settings = load_settings(data) if data else Settings()
     for path in paths:
-        footprint = Footprint.stated(area_m2)
+        try:
+            footprint = footprint_of(Photo.open(path), read_metadata(path), None, settings, area_m2)
+        except NotAssessed:  # Counting finds the same reason.
+            footprint = Footprint.stated(area_m2)
         outcome = assessor.assess(path, footprint)
         presenter.show(Result(str(path), path, footprint, outcome, detected(outcome), outcome.reason))
     presenter.finish()

@@ -1,6 +1,7 @@
 """Tables for people. Users' text is shown as text, never read as markup or terminal codes."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
@@ -12,6 +13,18 @@ def plain(value: object) -> str:
 def say(message: object, colour: str | None = None) -> None:
     """Progress and notices, which go to standard error."""
     click.secho(plain(message), err=True, fg=colour)
+
+
+def print_records(records: Sequence[Mapping[str, object]], as_json: bool) -> None:
+    """As JSON lines, or as a table of the columns that hold anything."""
+    if as_json:
+        click.echo("".join(json.dumps(record) + "\n" for record in records), nl=False)
+    elif records:
+        keys = [key for key in records[0] if any(record[key] not in (None, "") for record in records)]
+        header = [key.replace("_", " ").capitalize() for key in keys]
+        print_table(header, ([record[key] for key in keys] for record in records), len(keys))
+    else:
+        say("There are none.")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:

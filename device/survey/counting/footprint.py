@@ -43,6 +43,17 @@ class Footprint:
         return np.all(side >= 0, axis=1) | np.all(side <= 0, axis=1)
 
 
+def in_outline_order(corners: Corners) -> Corners:
+    """Raises ValueError unless they make a convex outline with some area."""
+    x, y = np.mean(corners, axis=0)
+    ordered = tuple(sorted(corners, key=lambda corner: math.atan2(corner[1] - y, corner[0] - x)))
+    edges = np.roll(ordered, -1, axis=0) - ordered
+    following = np.roll(edges, -1, axis=0)
+    if (edges[:, 0] * following[:, 1] - edges[:, 1] * following[:, 0]).min() < 1e-3:
+        raise ValueError("the corners do not outline a quadrat")
+    return ordered
+
+
 def working_size(frame: Size, footprint: Footprint, pixels_per_m2: float) -> Size:
     """The size that brings a frame to a model's ground resolution. Enlarging would add no detail."""
     scale = min(1.0, math.sqrt(pixels_per_m2 / footprint.pixels_per_m2(frame)))

@@ -4,14 +4,14 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from survey.counting.geometry import Pixels, Size
+from survey.counting.geometry import Floats, Pixels, Size
 from survey.errors import NotAssessed, SurveyError
 
 MAX_PIXELS = 200_000_000
@@ -54,6 +54,14 @@ class Photo:
     @property
     def stored_size(self) -> Size:
         return _turned(self.size, self.orientation)
+
+    def to_upright(self, points: Floats) -> Floats:
+        """Points (..., 2) on the stored picture, as fractions of its sides, on the upright one."""
+        points = points[..., ::-1] if self.orientation >= 5 else points
+        return np.where([self.orientation in (2, 3, 6, 7), self.orientation in (3, 4, 7, 8)], 1 - points, points)
+
+    def to_stored(self, points: Floats) -> Floats:
+        return replace(self, orientation={6: 8, 8: 6}.get(self.orientation, self.orientation)).to_upright(points)
 
     def decode(self, size: Size | None = None) -> Pixels:
         """The upright picture, reduced to `size`."""

@@ -1,8 +1,10 @@
 """A survey folder, and the operations that every command builds on."""
 
 import hashlib
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Literal
 
 from survey.durable import make_folder, write_durably
 from survey.errors import SurveyError
@@ -13,6 +15,9 @@ from survey.records.database import Database
 from survey.records.entries import KINDS, AboutFrame, Entry, Frame, Model, Plot, Site
 from survey.records.journal import Journal, Row
 from survey.records.status import open_database
+
+PhotoState = Literal["held", "sent", "confirmed", "freed"]
+"""Only here; also on a stick; verified by a hub; deleted here after that."""
 
 
 class Survey:
@@ -75,12 +80,37 @@ class Survey:
     def photo_of(self, state: FrameState) -> Path:
         return self.photo_path(state.id, state.frame.suffix)
 
-    def log_frame(self, frame: Frame, photo: bytes, *also: Entry) -> None:
-        """The photo reaches the disk first, so that no row ever names a photo that is not there."""
-        write_durably(self.photo_path(frame.frame_id, frame.suffix), photo)
+    def store_photo(self, frame_id: str, suffix: str, photo: bytes) -> None:
+        """Comes before `log_frame`, so that no row ever names a photo that is not on the disk."""
+        if self.room_bytes() < len(photo):
+            raise SurveyError(
+                f"the disk of {self.folder} is full, so the photo was NOT saved; nothing logged is lost. "
+                "Make room with `survey sync` and `survey free`"
+            )
+        write_durably(self.photo_path(frame_id, suffix), photo)
+
+    def room_bytes(self) -> int:
+        """For photos. The rest is kept for the database, so that counts and corrections always fit."""
+        disk = shutil.disk_usage(self.folder)
+        return max(0, disk.free - min(max(disk.total // 20, 16 << 20), 500 << 20))
+
+    def room_photos(self) -> int:
+        """At the size of the last photo, or of a 30-megapixel one."""
+        return self.room_bytes() // self.db.recall("photo_bytes", 12_000_000)
+
+    def log_frame(self, frame: Frame, *also: Entry) -> None:
         with self.db.transaction():
             self.add(*self.new_places(frame.site, frame.plot), frame, *also)
-            self.db.execute("INSERT OR IGNORE INTO photos VALUES (?, 'held')", [frame.frame_id])
+            self.set_photo_state(frame.frame_id, "held")
+            self.db.remember("photo_bytes", self.photo_path(frame.frame_id, frame.suffix).stat().st_size)
+
+    def photo_state(self, frame_id: str) -> PhotoState | None:
+        """None for a photo that has never been here."""
+        return self.db.value("SELECT state FROM photos WHERE frame_id = ?", [frame_id])
+
+    def set_photo_state(self, frame_id: str, state: PhotoState) -> None:
+        with self.db.transaction():
+            self.db.execute("INSERT OR REPLACE INTO photos VALUES (?, ?)", [frame_id, state])
 
     def new_places(self, site: str, plot: str) -> list[Entry]:
         """The entries that a site and plot still lack."""

@@ -1,47 +1,175 @@
-"""From a shot to a logged frame."""
+"""From a shot to a logged frame, with its verdict."""
 
 import socket
-from dataclasses import dataclass
-from datetime import datetime
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from PIL import Image
 
 from survey.counting.footprint import Footprint
 from survey.counting.photo import Photo, open_image
-from survey.records.entries import Frame
+from survey.errors import NotAssessed
+from survey.plots import far_from
+from survey.records.corrections import Edit
+from survey.records.entries import Frame, Plot
 from survey.records.folder import Survey, sha256
+from survey.records.queries import last_kept
+from survey.rig import quality
+from survey.rig.ground import altitude_of, footprint_of, height_of
+from survey.rig.metadata import Metadata, read_metadata
+from survey.rig.repeats import ground_pattern, same_ground
+from survey.rig.sensors import Moment, device_time
 from survey.rig.shots import Shot
+from survey.settings import Settings
+
+REPEAT_WITHIN = timedelta(minutes=10)
 
 
 @dataclass(frozen=True, slots=True)
+class Saved:
+    """The photo and its row are on the disk. It does not hold the photo, as it may wait long to be counted."""
+
+    source: str
+    frame: Frame
+    new: bool
+    warnings: tuple[str, ...] = ()
+    truth: dict[str, int] | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.frame.doubts:
+            return f"retake: {', '.join(self.frame.doubts)}"
+        return "saved, but it repeats the last frame's ground" if self.frame.repeats else "saved"
+
+
+@dataclass(slots=True)
 class Intake:
     survey: Survey
-    site: str
-    plot: str
-    footprint: Footprint
+    settings: Settings
+    coarsest_pixels_per_m2: float = 0
+    area_m2: float | None = None
+    habitat: str = ""
+    notes: str = ""
+    _patterns: dict[str, Image.Image] = field(default_factory=dict)
 
-    def save(self, shot: Shot) -> tuple[str, bool]:
-        """The frame's id, and whether it is new. Durable on return."""
-        frame_id = sha256(shot.photo)
-        if self.survey.frame(frame_id):
-            return frame_id, False
+    def save(self, shot: Shot, plot: Plot, replaces: str | None = None) -> Saved:
+        """Raises NotAssessed if the shot is no photo. `replaces` makes it an explicit retake of that frame."""
+        if shot.unreadable:
+            raise NotAssessed(shot.unreadable)
+        survey, frame_id = self.survey, sha256(shot.photo)
+        if known := survey.frame(frame_id):
+            if survey.photo_state(frame_id) != "freed" and not _holds(survey, known.frame, shot.photo):
+                survey.store_photo(frame_id, known.frame.suffix, shot.photo)
+                survey.set_photo_state(frame_id, "held")
+            return Saved(shot.source, known.frame, new=False, truth=shot.truth)
         with open_image(shot.photo) as image:
             suffix = ".jpg" if image.format in ("JPEG", "MPO") else f".{image.format}".lower()
-        size, now = Photo.open(shot.photo).size, datetime.now().astimezone()
+        survey.store_photo(frame_id, suffix, shot.photo)
+        frame, warnings = self._describe(frame_id, suffix, shot, plot, replaces)
+        with survey.db.transaction():
+            survey.log_frame(frame)
+            survey.db.remember("last_frame", frame_id)
+            if replaces:
+                self.edit().rule(survey.existing(replaces), "retaken", by=frame_id)
+        return Saved(shot.source, frame, True, warnings, shot.truth)
+
+    @property
+    def device(self) -> str:
+        return self.settings.name or socket.gethostname()
+
+    def edit(self) -> Edit:
+        return Edit(self.survey, self.settings.observer or self.device)
+
+    def _describe(
+        self, frame_id: str, suffix: str, shot: Shot, plot: Plot, replaces: str | None
+    ) -> tuple[Frame, tuple[str, ...]]:
+        photo, metadata, readings, settings = (
+            Photo.open(shot.photo),
+            read_metadata(shot.photo),
+            shot.readings,
+            self.settings,
+        )
+        footprint = footprint_of(photo, metadata, readings, settings, self.area_m2)
+        moment, height_m = _moment(shot, metadata), height_of(metadata, readings, settings)
+        position = (readings.position if readings else None) or metadata.position
+        tilt_deg = (
+            readings.tilt_deg if readings and metadata.tilt_deg is None and not settings.gimbal else metadata.tilt_deg
+        )
+        doubts = quality.pose_doubts(footprint, height_m, altitude_of(metadata, readings), tilt_deg, settings)
+        doubts += ["too high for the model"] * (footprint.pixels_per_m2(photo.size) < self.coarsest_pixels_per_m2)
+        repeats = None
+        try:
+            pixels = quality.ground_pixels(photo, footprint)
+            doubts += quality.picture_doubts(pixels)
+            repeats = self._repeated(frame_id, ground_pattern(pixels), plot, moment.time, replaces)
+        except NotAssessed:
+            doubts.append("damaged")
         frame = Frame(
             frame_id=frame_id,
-            source=shot.source,
+            source=shot.source.encode(errors="replace").decode(),
             suffix=suffix,
-            width=size.width,
-            height=size.height,
-            site=self.site,
-            plot=self.plot,
-            taken=now,
-            time_source="device",
-            clock_trusted=False,
-            device_time=now,
-            area_m2=self.footprint.area_m2,
-            area_basis=self.footprint.basis,
-            device=socket.gethostname(),
+            width=photo.size.width,
+            height=photo.size.height,
+            site=plot.site,
+            plot=plot.name,
+            taken=moment.time,
+            time_source=moment.source,
+            clock_trusted=moment.trusted,
+            device_time=device_time(),
+            area_m2=footprint.area_m2,
+            area_basis=footprint.basis,
+            quadrat=footprint.corners,
+            height_m=height_m,
+            position=position,
+            device=self.device,
+            observer=settings.observer,
+            habitat=self.habitat or plot.habitat,
+            notes=self.notes,
+            doubts=tuple(doubts),
+            repeats=repeats,
             demo=shot.truth is not None,
         )
-        self.survey.log_frame(frame, shot.photo)
-        return frame_id, True
+        unfitting = settings.quadrat and footprint.basis not in ("quadrat", "stated")
+        warnings = (
+            moment.warning,
+            far_from(plot, position),
+            "the quadrat was set for photos of another shape, and was not used" * bool(unfitting),
+        )
+        return frame, tuple(filter(None, warnings))
+
+    def _repeated(
+        self, frame_id: str, pattern: Image.Image, plot: Plot, taken: datetime, replaces: str | None
+    ) -> str | None:
+        """Judged against the last frame in the totals, so that a good shot after a doubtful one counts."""
+        earlier_id = last_kept(self.survey, plot.key, taken.date())
+        self._patterns = {key: value for key, value in self._patterns.items() if key == earlier_id} | {
+            frame_id: pattern
+        }
+        earlier = self.survey.existing(earlier_id) if earlier_id and earlier_id != replaces else None
+        if earlier and abs(earlier.taken - taken) <= REPEAT_WITHIN:
+            with suppress(NotAssessed):  # Its photo may have been freed.
+                if earlier.id not in self._patterns:
+                    self._patterns[earlier.id] = _pattern_of(
+                        Photo.open(self.survey.photo_of(earlier)), earlier.footprint
+                    )
+                return earlier.id if same_ground(self._patterns[earlier.id], pattern) else None
+        return None
+
+
+def _pattern_of(photo: Photo, footprint: Footprint) -> Image.Image:
+    return ground_pattern(quality.ground_pixels(photo, footprint))
+
+
+def _holds(survey: Survey, frame: Frame, photo: bytes) -> bool:
+    path = survey.photo_path(frame.frame_id, frame.suffix)
+    return path.exists() and path.read_bytes() == photo
+
+
+def _moment(shot: Shot, metadata: Metadata) -> Moment:
+    """GPS time first; then the rig's clock at the trigger, the camera's, and the file's."""
+    if shot.readings and shot.readings.moment.source == "gps":
+        return shot.readings.moment
+    if metadata.taken and (metadata.time_from_gps or not shot.readings):
+        return Moment(metadata.taken, "gps" if metadata.time_from_gps else "exif", metadata.time_from_gps)
+    return shot.readings.moment if shot.readings else shot.modified or Moment(device_time(), "device", False)

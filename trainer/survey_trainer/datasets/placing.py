@@ -70,12 +70,8 @@ def _fit(boxes: Sequence[tuple[float, ...]], size: Size) -> bool:
 
 
 def _upright(boxes: Floats, photo: Photo) -> Floats:
-    corners = boxes.reshape(-1, 2, 2)
-    if photo.orientation >= 5:
-        corners = corners[..., ::-1]
-    mirrored = [photo.orientation in (2, 3, 6, 7), photo.orientation in (3, 4, 7, 8)]
-    corners = np.where(mirrored, np.array(photo.size, np.float32) - corners, corners)
-    return np.sort(corners, axis=1).reshape(-1, 4)
+    corners = photo.to_upright(boxes.reshape(-1, 2, 2) / photo.stored_size) * photo.size
+    return np.sort(corners, axis=1).reshape(-1, 4).astype(np.float32)
 
 
 def _text(size: Size) -> str:

@@ -1,0 +1,51 @@
+"""A Raspberry Pi camera, through picamera2."""
+
+from survey.counting.geometry import Pixels
+from survey.rig.cameras.base import CameraError, encode, encode_preview
+from survey.rig.shots import Shot
+
+TIMEOUT_S = 5.0
+CONTINUOUS_AUTOFOCUS = 2
+
+
+class PiCamera:
+    def __init__(self, number: int = 0) -> None:
+        try:
+            from picamera2 import Picamera2
+        except ImportError as error:
+            raise CameraError("python3-picamera2 is not installed, and works only on Raspberry Pi OS") from error
+        # It lists USB cameras too, but gives those neither RGB nor their full resolution.
+        found = [info for info in Picamera2.global_camera_info() if "usb" not in info["Id"].lower()]
+        if number >= len(found):
+            raise CameraError("libcamera sees no camera; check the ribbon cable")
+        try:
+            self.camera = Picamera2(found[number]["Num"])
+        except (RuntimeError, IndexError) as error:
+            raise CameraError(f"{error} Is another program using the camera?") from error
+        try:
+            controls = {"AfMode": CONTINUOUS_AUTOFOCUS} if "AfMode" in self.camera.camera_controls else {}
+            # The sensor's full size is the default. libcamera's "BGR888" gives arrays in R, G, B order.
+            self.camera.configure(
+                self.camera.create_still_configuration({"format": "BGR888"}, controls=controls, buffer_count=2)
+            )
+            self.camera.start()
+        except (RuntimeError, OSError) as error:
+            self.camera.close()
+            raise CameraError(f"the camera does not start: {error}") from error
+
+    def shoot(self) -> Shot:
+        return Shot("picamera2", encode(self._frame(flush=True)))
+
+    def preview(self) -> bytes:
+        return encode_preview(self._frame(flush=None))
+
+    def _frame(self, flush: bool | None) -> Pixels:
+        """With `flush`, its exposure begins after this call."""
+        try:
+            with self.camera.captured_request(wait=TIMEOUT_S, flush=flush) as request:
+                return request.make_array("main")
+        except Exception as error:  # Its timeout is the built-in one only from Python 3.11.
+            raise CameraError(f"the camera gave no frame ({error!r}); check the ribbon cable") from error
+
+    def close(self) -> None:
+        self.camera.close()

@@ -1,0 +1,151 @@
+"""The capture loop: triggers put work in line, and one thread does it in order."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from queue import SimpleQueue
+from threading import Event
+from typing import Protocol
+
+from filelock import FileLock, Timeout
+
+from survey.errors import NotAssessed, SurveyError
+from survey.plots import next_plot
+from survey.records.current import FrameState
+from survey.records.entries import Plot
+from survey.records.folder import Survey
+from survey.records.queries import last_at
+from survey.rig.cameras.base import Camera
+from survey.rig.counting_queue import CountingQueue
+from survey.rig.intake import Intake, Saved
+from survey.rig.sensors import Sensors
+from survey.rig.shots import Shot
+
+LATE_SHOTS = 3
+"""More triggers than this cannot wait for the camera: by then it is over other ground."""
+
+
+class Listener(Protocol):
+    def saved(self, saved: Saved) -> None: ...
+    def counted(self, saved: Saved, state: FrameState) -> None: ...
+    def unreadable(self, source: str, reason: str) -> None: ...
+    def told(self, news: str) -> None: ...
+    def problem(self, message: str) -> None: ...
+
+
+@contextmanager
+def capture_lock(survey: Survey) -> Iterator[None]:
+    """The operating system releases it however the process ends."""
+    try:
+        held = FileLock(survey.folder / ".capture.lock").acquire(timeout=0)
+    except Timeout:
+        raise SurveyError(
+            f"another `survey capture` is running on {survey.folder}; stop it first, or use another --data"
+        ) from None
+    with held:
+        yield
+
+
+class Rig:
+    def __init__(
+        self,
+        intake: Intake,
+        queue: CountingQueue,
+        listener: Listener,
+        plot: Plot,
+        camera: Camera | None,
+        frames: int | None,
+    ) -> None:
+        self.intake, self.survey, self.queue, self.listener = intake, intake.survey, queue, listener
+        self.plot, self.camera, self.frames_left = plot, camera, frames
+        self.sensors, self.stop = Sensors(), Event()
+        self.retake_next = False
+        self._work: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self._had_position = False
+
+    # For any thread.
+
+    def later(self, work: Callable[[], object]) -> None:
+        self._work.put(work)
+
+    def trigger(self, retake: bool = False) -> None:
+        if self._work.qsize() >= LATE_SHOTS:
+            self.listener.problem("a shot was skipped: the triggers come faster than the camera can follow")
+        else:
+            self.later(lambda: self.shoot(retake))
+
+    def quit(self) -> None:
+        """After the work that is in line."""
+        self._work.put(None)
+
+    # For the loop's own thread.
+
+    def run(self) -> None:
+        """A failed shot is reported, and the rig stays ready for the next."""
+        while not self.stop.is_set() and (work := self._work.get()):
+            try:
+                work()
+            except (SurveyError, OSError, sqlite3.Error) as error:
+                self.listener.problem(str(error))
+
+    def take_all(self, shots: Iterable[Shot]) -> None:
+        for shot in shots:
+            self.take(shot)
+            if self.stop.is_set():
+                break
+
+    def expose(self) -> Shot:
+        if not self.camera:
+            raise SurveyError("this source has no camera to trigger")
+        readings = self.sensors.read()
+        try:
+            return replace(self.camera.shoot(), readings=readings)
+        except SurveyError as error:
+            raise SurveyError(f"no photo was taken: {error}") from error
+
+    def shoot(self, retake: bool = False) -> Saved | None:
+        return self.take(self.expose(), retake)
+
+    def take(self, shot: Shot, retake: bool = False) -> Saved | None:
+        """A retake replaces the last frame, if that is of the current plot."""
+        replaces = last_at(self.survey, self.plot.key) if retake or self.retake_next else None
+        saved, source = None, shot.source
+        try:
+            saved = self._noting_a_lost_fix(self.intake.save(shot, self.plot, replaces), shot)
+        except NotAssessed as error:
+            reason = str(error)
+            self.queue.put(None, lambda _: self.listener.unreadable(source, reason))
+        else:
+            self.retake_next = False
+            self.listener.saved(saved)
+            self.queue.put(
+                saved.frame.frame_id, lambda state: self.listener.counted(saved, state) if saved and state else None
+            )
+        if self.frames_left is not None:
+            self.frames_left -= 1
+            if not self.frames_left:
+                self.stop.set()
+        return saved
+
+    def _noting_a_lost_fix(self, saved: Saved, shot: Shot) -> Saved:
+        lost = shot.readings and self._had_position and not saved.frame.position
+        self._had_position |= bool(saved.frame.position)
+        return replace(saved, warnings=(*saved.warnings, "no GPS fix: saved without a position")) if lost else saved
+
+    def step_plot(self, step: int = 1) -> None:
+        self.go_to(next_plot(self.survey, self.plot, step))
+
+    def go_to(self, plot: Plot) -> None:
+        self.plot, self.retake_next = plot, False
+        self.survey.db.remember("plot", [plot.site, plot.name])  # A restart goes on where it was.
+        self.listener.told(f"Site {plot.site}, plot {plot.name}")
+
+    def accept(self) -> None:
+        """Lets the last frame into the totals, in spite of its verdict."""
+        frame_id = self.survey.db.recall("last_frame")
+        state = self.survey.frame(frame_id) if frame_id else None
+        if not state or state.left_out not in ("doubtful", "repeated"):
+            raise SurveyError("the last frame needs no accepting")
+        self.intake.edit().rule(state, "accepted")
+        self.listener.told(f"Accepted frame {state.id[:12]}")

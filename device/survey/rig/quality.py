@@ -1,0 +1,63 @@
+"""Whether a frame should be retaken. `benchmarks/blur.py` calibrates the blur limit."""
+
+import math
+
+import numpy as np
+
+from survey.counting.footprint import Footprint, working_size
+from survey.counting.geometry import Pixels, Rect, Size
+from survey.counting.photo import Photo
+from survey.rig.ground import BAROMETER_ERROR_M
+from survey.settings import Settings
+from survey.sharpness import sharpness
+
+JUDGED_PIXELS_PER_M2 = 7.5e6
+"""Blur finer than this is lost anyway in reducing the frame."""
+PATCH_PX = 64
+BLURRED_BELOW = 0.45
+DARK_LEVEL = 45
+BURNT_SHARE = 0.4
+
+
+def ground_pixels(photo: Photo, footprint: Footprint) -> Pixels:
+    """The counted ground alone: a quadrat's own frame is always sharp, and always the same."""
+    scale = working_size(photo.size, footprint, JUDGED_PIXELS_PER_M2).width / photo.size.width
+    scale = max(1, round(scale * 4)) / 4  # What the JPEG decoder gives without resampling.
+    pixels = photo.decode(Size(*(math.ceil(side * scale) for side in photo.size)))
+    if not footprint.corners:
+        return pixels
+    corners = np.array(footprint.corners) * Size.of(pixels)
+    centre, reach = corners.mean(axis=0), np.abs(corners - corners.mean(axis=0)).mean(axis=0) * 0.85
+    return Rect(*np.r_[centre - reach, centre + reach + 1].astype(int).tolist()).crop(pixels)
+
+
+def frame_sharpness(pixels: Pixels) -> float:
+    """Of the sharper among the patches with most contrast: a meadow is deep, and never all in focus."""
+    xs, ys = (np.unique(np.linspace(0, max(0, side - PATCH_PX), 12).astype(int)) for side in Size.of(pixels))
+    patches = [pixels[y : y + PATCH_PX, x : x + PATCH_PX] for y in ys for x in xs]
+    patches.sort(key=lambda patch: -patch[::4, ::4, 1].std())
+    return float(np.percentile([sharpness(patch) for patch in patches[: 1 + len(patches) // 3]], 75))
+
+
+def picture_doubts(pixels: Pixels) -> list[str]:
+    step = max(1, len(pixels) // 150)
+    sample = pixels[::step, ::step]
+    if np.percentile(sample.max(axis=2), 98) < DARK_LEVEL:
+        return ["too dark"]
+    if (sample.min(axis=2) >= 245).mean() > BURNT_SHARE:
+        return ["too bright"]
+    return ["blurred"] * (frame_sharpness(pixels) < BLURRED_BELOW)
+
+
+def pose_doubts(
+    footprint: Footprint, height_m: float | None, altitude_m: float | None, tilt_deg: float | None, settings: Settings
+) -> list[str]:
+    doubts = []
+    if tilt_deg is not None and tilt_deg > settings.max_tilt_deg:
+        doubts.append(f"tilted by {tilt_deg:.0f}°")
+    low, high = settings.height_range_m or (0, BAROMETER_ERROR_M if footprint.basis == "nominal" else math.inf)
+    if height_m and not low <= height_m <= high:
+        doubts.append(f"at the wrong height: {height_m:.1f} m")
+    elif footprint.basis == "height" and height_m and altitude_m and abs(altitude_m - height_m) > BAROMETER_ERROR_M:
+        doubts.append(f"at the wrong height: {altitude_m:.0f} m, not {height_m:g} m")
+    return doubts
