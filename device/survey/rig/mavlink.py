@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timezone
@@ -23,16 +24,18 @@ class ShotFilter:
 
     def __init__(self) -> None:
         self.ways: set[str] = set()
-        self.numbers: dict[str, int] = {}
+        self.numbered: deque[tuple[str, int]] = deque(maxlen=8)
         self.began = -math.inf
 
     def is_new(self, way: str, number: int | None, resent: bool = False) -> bool:
         recent = time.monotonic() - self.began < ONE_SHOT_S
-        same_number = number is not None and self.numbers.get(way) == number
-        if way in self.ways and (resent or (same_number and recent)):
+        if number is None:
+            if resent and way in self.ways:
+                return False
+        elif (way, number) in self.numbered and (resent or (recent and way in self.ways)):
             return False
-        if number is not None:
-            self.numbers[way] = number
+        else:
+            self.numbered.append((way, number))
         if recent and way not in self.ways:
             self.ways.add(way)
             return False
@@ -51,6 +54,7 @@ class Autopilot:
         self.mavutil, self.address, self.sensors, self.shoot = mavutil, address, sensors, shoot
         self.shots, self.has_fix, self.accuracy_m = ShotFilter(), True, None
         self.vehicle: tuple[int, int] | None = None
+        self.asked = False
         try:
             self.link = self._connect()
         except (OSError, ValueError) as error:
@@ -58,9 +62,13 @@ class Autopilot:
         self.mav = mavutil.mavlink
 
     def _connect(self) -> Any:
-        return self.mavutil.mavlink_connection(
-            self.address, source_system=1, source_component=100, dialect="ardupilotmega"
+        system = self.vehicle[0] if self.vehicle else 1
+        link = self.mavutil.mavlink_connection(
+            self.address, source_system=system, source_component=100, dialect="ardupilotmega", retries=0
         )
+        # At the end of a TCP stream, pymavlink would print a line and read again, for ever.
+        link.handle_eof = link.handle_disconnect = _hung_up
+        return link
 
     def follow(self, stop: Event) -> None:
         """Until `stop`, reopening the link if it breaks."""
@@ -72,7 +80,7 @@ class Autopilot:
                     self._announce()
                 if message := self.link.recv_match(blocking=True, timeout=0.2):
                     self._handle(message)
-            except ValueError:  # A reading that is out of range.
+            except (ValueError, OverflowError):  # A reading that is out of range.
                 continue
             except OSError:
                 stop.wait(1)
@@ -85,7 +93,9 @@ class Autopilot:
         self.link.mav.heartbeat_send(
             self.mav.MAV_TYPE_CAMERA, self.mav.MAV_AUTOPILOT_INVALID, 0, 0, self.mav.MAV_STATE_ACTIVE
         )
-        if self.vehicle and self.sensors.altitude_m.get() is None:  # ArduPilot streams nothing unasked.
+        # ArduPilot streams nothing unasked, and forgets when it restarts.
+        if self.vehicle and (not self.asked or self.sensors.altitude_m.get() is None):
+            self.asked = True
             for name, hertz in WANTED_HZ.items():
                 wanted = getattr(self.mav, f"MAVLINK_MSG_ID_{name}"), 1e6 / hertz, 0, 0, 0, 0, 0
                 self.link.mav.command_long_send(*self.vehicle, self.mav.MAV_CMD_SET_MESSAGE_INTERVAL, 0, *wanted)
@@ -145,3 +155,7 @@ class Autopilot:
     def _announced(self, way: str, number: int | None, resent: bool = False) -> None:
         if self.shots.is_new(way, number, resent):
             self.shoot()
+
+
+def _hung_up() -> None:
+    raise ConnectionError("the autopilot closed the link")

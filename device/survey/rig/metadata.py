@@ -80,7 +80,7 @@ def _gps_time(gps: dict[int, Any], local: datetime | None) -> datetime | None:
             quarters = round((local.replace(tzinfo=timezone.utc) - utc) / timedelta(minutes=15))
             if abs(quarters) <= 14 * 4:
                 return utc.astimezone(timezone(timedelta(minutes=15 * quarters)))
-        return utc.astimezone(local and local.tzinfo)
+        return utc.astimezone(local.tzinfo if local else None)
     return None
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
 
@@ -13,6 +13,7 @@ from survey.errors import SurveyError
 Action = Callable[[], object]
 HOLD_S = 1.5
 BOUNCE_S = 0.03
+POLL_S = 0.005
 JETSON_RELEASE = Path("/etc/nv_tegra_release")
 
 
@@ -30,8 +31,9 @@ def keys(actions: Mapping[str, Action], at_end: Action) -> Iterator[None]:
     descriptor = sys.stdin.fileno()
 
     def listen() -> None:
-        while key := os.read(descriptor, 1):
-            actions.get(key.decode("latin-1").lower(), lambda: None)()
+        with suppress(OSError):  # The terminal has hung up.
+            while key := os.read(descriptor, 1):
+                actions.get(key.decode("latin-1").lower(), lambda: None)()
         at_end()
 
     saved = None
@@ -46,7 +48,8 @@ def keys(actions: Mapping[str, Action], at_end: Action) -> Iterator[None]:
         yield
     finally:
         if saved:
-            termios.tcsetattr(descriptor, termios.TCSADRAIN, saved)
+            with suppress(termios.error):
+                termios.tcsetattr(descriptor, termios.TCSADRAIN, saved)
 
 
 @contextmanager
@@ -89,5 +92,14 @@ def _jetson_pin(pin: int, changed: Callable[[bool], None]) -> Action:
 
     GPIO.setmode(GPIO.BOARD)
     GPIO.setup(pin, GPIO.IN)
-    GPIO.add_event_detect(pin, GPIO.BOTH, callback=lambda _: changed(GPIO.input(pin) == GPIO.LOW))
-    return lambda: GPIO.cleanup(pin)
+    stop = Event()
+    # Polled: its edge callbacks do not give the level, and `add_event_detect` closes the handle that `input` reads.
+    poller = Thread(target=every, args=(POLL_S, lambda: changed(GPIO.input(pin) == GPIO.LOW), stop), daemon=True)
+    poller.start()
+
+    def close() -> None:
+        stop.set()
+        poller.join()
+        GPIO.cleanup(pin)
+
+    return close

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import simplejpeg
 
 from survey.counting.geometry import Pixels
-from survey.rig.cameras.base import CameraError, encode, encode_preview
+from survey.rig.cameras.base import PREVIEW_PX, CameraError, encode, encode_preview
 from survey.rig.shots import Shot
 
 TIMEOUT_S = 8.0
@@ -97,12 +98,18 @@ class GStreamerCamera:
         self.pipeline.get_state(self.gst.SECOND)
         clock = self.pipeline.get_pipeline_clock()
         sample = self._sample(after_ns=clock.get_time() - self.pipeline.get_base_time())
-        if sample.get_caps().get_structure(0).get_name() == "image/jpeg":
+        if _is_jpeg(sample):
             return Shot(self.name, _bytes(sample))
         return Shot(self.name, encode(self._pixels(sample), "RGBX"))
 
     def preview(self) -> bytes:
-        return encode_preview(self._pixels(self._sample(after_ns=None)), "RGBX")
+        sample = self._sample(after_ns=None)
+        if not _is_jpeg(sample):
+            return encode_preview(self._pixels(sample), "RGBX")
+        try:
+            return encode_preview(simplejpeg.decode_jpeg(_bytes(sample), min_width=PREVIEW_PX, strict=False))
+        except ValueError as error:
+            raise CameraError(f"{self.name} gave a damaged frame: {error}") from error
 
     def _sample(self, after_ns: int | None) -> Any:
         """The first frame exposed after that running time. Drivers stamp a frame at its start or its end."""
@@ -135,6 +142,10 @@ class GStreamerCamera:
 
     def close(self) -> None:
         self.pipeline.set_state(self.gst.State.NULL)
+
+
+def _is_jpeg(sample: Any) -> bool:
+    return sample.get_caps().get_structure(0).get_name() == "image/jpeg"
 
 
 def _bytes(sample: Any) -> bytes:

@@ -15,11 +15,11 @@ class PiCamera:
         except ImportError as error:
             raise CameraError("python3-picamera2 is not installed, and works only on Raspberry Pi OS") from error
         # It lists USB cameras too, but gives those neither RGB nor their full resolution.
-        found = [info for info in Picamera2.global_camera_info() if "usb" not in info["Id"].lower()]
+        found = [place for place, info in enumerate(Picamera2.global_camera_info()) if "/usb" not in info["Id"]]
         if number >= len(found):
             raise CameraError("libcamera sees no camera; check the ribbon cable")
         try:
-            self.camera = Picamera2(found[number]["Num"])
+            self.camera = Picamera2(found[number])  # Its place in that list, not its "Num".
         except (RuntimeError, IndexError) as error:
             raise CameraError(f"{error} Is another program using the camera?") from error
         try:
@@ -45,6 +45,7 @@ class PiCamera:
             with self.camera.captured_request(wait=TIMEOUT_S, flush=flush) as request:
                 return request.make_array("main")
         except Exception as error:  # Its timeout is the built-in one only from Python 3.11.
+            self.camera.cancel_all_and_flush()  # Or closing would wait behind this request for ever.
             raise CameraError(f"the camera gave no frame ({error!r}); check the ribbon cable") from error
 
     def close(self) -> None:

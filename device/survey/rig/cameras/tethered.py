@@ -14,7 +14,7 @@ TIMEOUT_S = 30
 
 class TetheredCamera:
     def __init__(self) -> None:
-        if not _gphoto2("--auto-detect").splitlines()[2:]:  # Below its two lines of heading.
+        if "usb:" not in _gphoto2("--auto-detect"):  # It lists memory cards too, on "disk:" ports.
             raise CameraError("gphoto2 sees no camera; is it switched on and awake?")
 
     def shoot(self) -> Shot:
