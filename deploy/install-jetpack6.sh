@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Installs or updates the rig on a Jetson with JetPack 6.
+set -euo pipefail
+
+if ! grep -qs '^# R36 ' /etc/nv_tegra_release; then
+    echo "This is not JetPack 6, by /etc/nv_tegra_release; use another installer in deploy/." >&2
+    exit 1
+fi
+exec "$(dirname "$0")/install-common.sh" jetpack6 rig,jetson,hub python3-libnvinfer nvidia-l4t-gstreamer
