@@ -50,6 +50,11 @@ class Settings(Strict):
     gimbal: bool = False
     sound: bool = True
 
+    @field_validator("height_range_m")
+    @classmethod
+    def _lowest_first(cls, heights: tuple[float, float] | None) -> tuple[float, float] | None:
+        return heights and (min(heights), max(heights))
+
 
 def load_settings(folder: Path) -> Settings:
     path = folder / "survey.toml"
@@ -59,7 +64,9 @@ def load_settings(folder: Path) -> Settings:
 def change_settings(folder: Path, changes: dict[str, Any]) -> None:
     """None removes a setting. The file's comments stay."""
     path = folder / "survey.toml"
-    document = _document(path)
+    document, changes = _document(path), {_key(key): value for key, value in changes.items()}
+    if unknown := changes.keys() - Settings.model_fields.keys() - set(map(_key, document)):
+        raise SurveyError(f"{min(unknown)} is not among {', '.join(Settings.model_fields)}")
     for key in [key for key in document if _key(key) in changes]:
         del document[key]
     document.update({key: value for key, value in changes.items() if value is not None})
@@ -75,7 +82,8 @@ def _document(path: Path) -> tomlkit.TOMLDocument:
     try:
         return tomlkit.parse(read_text(path)) if path.exists() else tomlkit.document()
     except (ValueError, tomlkit.exceptions.TOMLKitError) as error:
-        raise SurveyError(f"{path}: {error}. In TOML, text needs quotes and decimals a point, as in 1.7") from error
+        hint = "In TOML, text needs straight quotes, a path forward slashes, and a decimal a point, as in 1.7"
+        raise SurveyError(f"{path}: {error}. {hint}") from error
 
 
 def _validated(values: dict[str, Any], path: Path) -> Settings:

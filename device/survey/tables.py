@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, time
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,8 +18,9 @@ from survey.names import tidy
 from survey.text import MAX_TEXT_BYTES, read_text, require_small
 
 MAX_ROWS = 200_000
-MISSING = {"", "na", "n/a", "-", "–", "?", "null", "unknown", "#n/a"}
+MISSING = {"", "na", "n/a", "-", "–", "?", "null", "nan", "unknown", "#n/a"}
 _COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"-?\d{1,3}(?P<group>[., '’])\d{3}(?:(?P=group)\d{3})*(?P<decimals>(?!(?P=group))[.,]\d+)?")
 
 Columns = Mapping[str, Sequence[str]]
 """Each field's accepted headings, in lower case and letters only."""
@@ -32,6 +33,7 @@ class TableRow:
     cells: dict[str, Any]
     decimal_mark: str | None = "."
     """None if the file does not show which it uses."""
+    headings: Mapping[str, str] | None = None
 
     def text(self, field: str) -> str:
         value = self.cells.get(field)
@@ -46,9 +48,8 @@ class TableRow:
         if text.lower() in MISSING:
             return None
         if isinstance(self.cells[field], str):
-            text = text.replace(" ", "")
-            if "." in text and "," in text:
-                text = text.replace(min(".,", key=text.rindex), "")
+            if (grouped := _GROUPED.fullmatch(text)) and (grouped["decimals"] or grouped["group"] not in ".,"):
+                text = text.replace(grouped["group"], "")
             elif may_be_thousands and _COULD_BE_THOUSANDS.fullmatch(text) and text[-4] != self.decimal_mark:
                 raise ValueError(
                     f"{field} {text} could be a decimal or thousands; write {text}0 or {text[:-4]}{text[-3:]}"
@@ -64,7 +65,7 @@ class TableRow:
 
 def heading_key(heading: object) -> str:
     """Without case, spacing, or a unit in brackets."""
-    return re.sub(r"[(\[].*|[\W\d_]", "", str(heading).casefold())
+    return re.sub(r"[(\[].*|[\W\d_]", "", tidy(str(heading)).casefold().replace("μ", "u"))
 
 
 def field_of(heading: object, columns: Columns) -> str | None:
@@ -85,13 +86,14 @@ def read_table(path: Path, columns: Columns, required: int = 1) -> list[TableRow
     if not candidates:
         raise SurveyError(f"{path}: no column is headed {' or '.join(columns[needed[0]][:2])}")
     _, separator, fields, index, top, rest = max(candidates, key=lambda candidate: candidate[0])
-    if twice := [field for field in fields if field and fields.count(field) > 1]:
-        raise SurveyError(f"{path}: two columns could be {twice[0]}; rename or remove one")
-    body = top[index + 1 :] + list(islice(rest, MAX_ROWS))
-    if len(body) > MAX_ROWS:
+    fields = _one_column_each(path, top[index], fields, columns)
+    body = top[index + 1 :] + list(islice(rest, MAX_ROWS + 50))
+    if len(body) > MAX_ROWS + 3:
         raise SurveyError(f"{path} is over the limit of {MAX_ROWS:,} rows")
+    if separator and [*top, *body][-1]:
+        raise SurveyError(f"{path} row {index + 1 + len(body)} opens a quote that is never closed")
     mark = _decimal_mark(body, separator)
-    table = []
+    table, headings = [], {field: str(cell) for field, cell in zip(fields, top[index], strict=True) if field}
     for number, row in enumerate(body, index + 2):
         filled = [column for column, cell in enumerate(row) if cell is not None and str(cell).strip()]
         if separator and filled and filled[-1] >= len(fields):
@@ -100,7 +102,7 @@ def read_table(path: Path, columns: Columns, required: int = 1) -> list[TableRow
             )
         if any(fields[column] for column in filled if column < len(fields)) and list(row) != list(top[index]):
             cells = {field: cell for field, cell in zip(fields, [*row, *[None] * len(fields)], strict=False) if field}
-            table.append(TableRow(f"{path} row {number}", cells, mark))
+            table.append(TableRow(f"{path} row {number}", cells, mark, headings))
     return table
 
 
@@ -118,12 +120,22 @@ def convert_rows(path: Path, rows: Sequence[TableRow], convert: Callable[[TableR
     return results
 
 
+def _one_column_each(path: Path, header: Sequence[Any], fields: list[str | None], columns: Columns) -> list[str | None]:
+    """A field's own name outranks its other headings, as "Notes" does "Comment"."""
+    own = [field and heading_key(cell) == columns[field][0] for cell, field in zip(header, fields, strict=True)]
+    named = set(compress(fields, own))
+    fields = [field if is_own or field not in named else None for field, is_own in zip(fields, own, strict=True)]
+    if twice := [field for field in fields if field and fields.count(field) > 1]:
+        raise SurveyError(f"{path}: two columns could be {twice[0]}; rename or remove one")
+    return fields
+
+
 def _sheets(path: Path) -> Iterable[tuple[str, Iterable[Sequence[Any]]]]:
     if not zipfile.is_zipfile(path):
         if path.suffix.lower() in (".xls", ".xlsx"):
             raise SurveyError(f"{path} is damaged, locked or in Excel's old format; save it as .xlsx or CSV")
-        text = read_text(path).replace("\0", "")
-        csv.field_size_limit(MAX_TEXT_BYTES)
+        text = read_text(path).replace("\0", "") + "\n\n\n"  # An unclosed quote swallows these empty rows.
+        csv.field_size_limit(2 * MAX_TEXT_BYTES)
         return [
             (mark, csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"
         ]
@@ -135,8 +147,12 @@ def _sheets(path: Path) -> Iterable[tuple[str, Iterable[Sequence[Any]]]]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-            return [("", iter(list(islice(sheet.values, MAX_ROWS + 51)))) for sheet in book.worksheets]
-    except (KeyError, ValueError, OSError, SyntaxError, zipfile.BadZipFile) as error:
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
+            return [("", iter(list(islice(sheet.values, MAX_ROWS + 100)))) for sheet in book.worksheets]
+    except SurveyError:
+        raise
+    except Exception as error:  # zipfile, zlib, the XML parser and openpyxl each have their own.
         raise SurveyError(f"{path} is not a readable .xlsx workbook ({error})") from error
 
 

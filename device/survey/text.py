@@ -1,5 +1,6 @@
 """Text files as people save them."""
 
+import math
 from pathlib import Path
 
 from survey.errors import SurveyError
@@ -16,7 +17,9 @@ def require_small(path: Path, limit: int = MAX_TEXT_BYTES) -> Path:
 def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(require_small(path).read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # No threshold on how odd the text may look: a short file with many accents would fail it.
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(require_small(path).read_bytes(), cp_isolation=encodings, threshold=math.inf).best()
     if match is None:
         raise SurveyError(f"{path} is not text; save it as UTF-8")
     return str(match)

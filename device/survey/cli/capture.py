@@ -19,7 +19,7 @@ from survey.cli import options
 @click.option("--observer")
 @click.option("--habitat", default="", help="[default: the plot's]")
 @click.option("--notes", default="")
-@click.option("--retake", is_flag=True, help="The first photo replaces the last frame of this plot.")
+@click.option("--retake", is_flag=True, help="The first photo replaces the last frame, if that is of this plot.")
 @click.option("--keys/--no-keys", default=None, help="Take commands from the keyboard.  [default: in a terminal]")
 @click.option("--interval", "interval_s", type=options.Between(0.01, 86400), help="Shoot every so many seconds.")
 @click.option("--button", "button_pin", type=click.IntRange(1, 40), help="The header pin of a button.")

@@ -121,15 +121,16 @@ def run_capture(options: CaptureOptions, overrides: dict[str, Any]) -> None:
         frames = options.frames or (None if waits or files else 1)
         rig = Rig(intake, queue, terminal, _first_plot(survey, options, waits), camera, frames)
         rig.retake_next = options.retake
-        if not files:
-            stack.enter_context(wiring.sensing(settings, rig.sensors, rig.trigger))
+        if not files:  # The camera that fills a watched folder gets the autopilot's triggers itself.
+            stack.enter_context(wiring.sensing(settings, rig.sensors, rig.trigger if camera else lambda: None))
         _start_counting(queue, must_count=not waits or bool(options.model) or options.backend != "auto")
         stack.enter_context(wiring.stopping_on_signals(rig))
         stack.callback(queue.finish)
         stack.callback(rig.stop.set)
         if waits:
             stack.enter_context(wiring.triggering(rig, keys, watched, automatic))
-            terminal.told(f"Ready at site {rig.plot.site}, plot {rig.plot.name}. {wiring.KEYS_HELP * keys}")
+            place, room = f"site {rig.plot.site}, plot {rig.plot.name}", survey.room_photos()
+            terminal.told(f"Ready at {place}, with room for about {room:,} photos. {wiring.KEYS_HELP * keys}")
             rig.run()
         else:
             shots: Iterable[Shot] = map(file_shot, files) if files else map(Rig.expose, repeat(rig))
@@ -148,6 +149,8 @@ def _paths(source: str | None) -> tuple[Path | None, list[Path]]:
     path = Path(source.removeprefix("watch:"))
     if not path.exists():
         raise SurveyError(f"--source {source} is not a photo, a folder or a camera's name; see --help")
+    if source.startswith("watch:") and not path.is_dir():
+        raise SurveyError(f"--source {source}: only a folder can be watched")
     return (path, []) if source.startswith("watch:") else (None, photos_in([path]))
 
 

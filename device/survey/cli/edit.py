@@ -75,7 +75,7 @@ def _apply(
     author: str | None,
     data: Path | None,
 ) -> None:
-    from survey.records.corrections import Edit
+    from survey.records.corrections import Edit, live_corrections
     from survey.records.queries import Scope, frame_starting, list_frames
 
     if bool(names) == (scope != Scope()):
@@ -87,8 +87,12 @@ def _apply(
     action = Edit(survey, author or getpass.getuser())
     with survey.db.transaction():
         for frame_id in sorted(ids):
-            change(action, survey.existing(frame_id))
-    click.echo(f"Changed {len(ids)} frame(s). To take it back: survey edit undo {action.batch}")
+            try:
+                change(action, survey.existing(frame_id))
+            except OverflowError:
+                raise SurveyError(f"that would put frame {frame_id[:12]} outside the calendar") from None
+    changed = sum(row["batch"] == action.batch for row in live_corrections(survey))
+    click.echo(f"Changed {changed} frame(s)." + f" To take it back: survey edit undo {action.batch}" * bool(changed))
 
 
 @edit.command()

@@ -72,9 +72,8 @@ def check(rebuild: bool, data: Path | None, as_json: bool) -> None:
             )
         )
     else:
-        click.echo(
-            f"The database is sound. {photos.verified} photos verified, {photos.freed} freed, {len(recovered)} taken in."
-        )
+        tally = f"{photos.verified} photos verified, {photos.freed} freed, {len(recovered)} taken in"
+        click.echo(f"The database is sound. {tally}.")
     for frame_id in recovered:
         say(
             f"Frame {frame_id[:12]} has no plot yet; give it one with `survey edit move`, then run `survey recount`.",

@@ -1,6 +1,8 @@
 """`survey rig`: the settings in `survey.toml`."""
 
 import json
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +26,9 @@ def set_setting(name: str, value: str | None, data: Path | None) -> None:
     from survey.settings import change_settings
 
     typed: Any = value
-    if value and value[0] in "[0123456789tf" and name not in ("name", "observer"):
-        try:
-            typed = json.loads(value)
-        except ValueError:
-            typed = value
+    if value and name.lower() not in ("name", "observer"):
+        with suppress(ValueError):
+            typed = json.loads(re.sub(r"^(\d+),(\d+)$", r"\1.\2", value))
     change_settings(options.open_survey(data, create=True).folder, {name: typed})
 
 

@@ -97,7 +97,8 @@ class Intake:
             readings.tilt_deg if readings and metadata.tilt_deg is None and not settings.gimbal else metadata.tilt_deg
         )
         doubts = quality.pose_doubts(footprint, height_m, altitude_of(metadata, readings), tilt_deg, settings)
-        doubts += ["too high for the model"] * (footprint.pixels_per_m2(photo.size) < self.coarsest_pixels_per_m2)
+        if footprint.pixels_per_m2(photo.size) < self.coarsest_pixels_per_m2:
+            doubts.append("too high for the model")
         repeats = None
         try:
             pixels = quality.ground_pixels(photo, footprint)
@@ -132,7 +133,7 @@ class Intake:
         )
         unfitting = settings.quadrat and footprint.basis not in ("quadrat", "stated")
         warnings = (
-            moment.warning,
+            moment.warning or _reset_clock(moment),
             far_from(plot, position),
             "the quadrat was set for photos of another shape, and was not used" * bool(unfitting),
         )
@@ -164,6 +165,13 @@ def _pattern_of(photo: Photo, footprint: Footprint) -> Image.Image:
 def _holds(survey: Survey, frame: Frame, photo: bytes) -> bool:
     path = survey.photo_path(frame.frame_id, frame.suffix)
     return path.exists() and path.read_bytes() == photo
+
+
+def _reset_clock(moment: Moment) -> str | None:
+    """A camera whose battery ran flat starts again in 1970, 1980 or 2000."""
+    if moment.time.year > 2000:
+        return None
+    return f"the photo is dated {moment.time:%Y-%m-%d}; mend that with `survey edit shift`"
 
 
 def _moment(shot: Shot, metadata: Metadata) -> Moment:

@@ -24,6 +24,7 @@ from survey.rig.shots import Shot
 
 LATE_SHOTS = 3
 """More triggers than this cannot wait for the camera: by then it is over other ground."""
+LOW_ROOM_PHOTOS = 20
 
 
 class Listener(Protocol):
@@ -109,13 +110,16 @@ class Rig:
 
     def take(self, shot: Shot, retake: bool = False) -> Saved | None:
         """A retake replaces the last frame, if that is of the current plot."""
-        replaces = last_at(self.survey, self.plot.key) if retake or self.retake_next else None
+        retake = retake or self.retake_next
+        replaces = last_at(self.survey, self.plot.key) if retake else None
         saved, source = None, shot.source
         try:
-            saved = self._noting_a_lost_fix(self.intake.save(shot, self.plot, replaces), shot)
+            saved = self._with_warnings(self.intake.save(shot, self.plot, replaces), shot, retake and not replaces)
         except NotAssessed as error:
             reason = str(error)
             self.queue.put(None, lambda _: self.listener.unreadable(source, reason))
+        except (OSError, sqlite3.Error) as error:
+            raise SurveyError(f"{source} was NOT saved ({error}); check the disk of {self.survey.folder}") from error
         else:
             self.retake_next = False
             self.listener.saved(saved)
@@ -128,17 +132,23 @@ class Rig:
                 self.stop.set()
         return saved
 
-    def _noting_a_lost_fix(self, saved: Saved, shot: Shot) -> Saved:
-        lost = shot.readings and self._had_position and not saved.frame.position
+    def _with_warnings(self, saved: Saved, shot: Shot, replaced_nothing: bool) -> Saved:
+        warnings = list(saved.warnings)
+        if shot.readings and self._had_position and not saved.frame.position:
+            warnings.append("no GPS fix: saved without a position")
         self._had_position |= bool(saved.frame.position)
-        return replace(saved, warnings=(*saved.warnings, "no GPS fix: saved without a position")) if lost else saved
+        if replaced_nothing and saved.new:
+            warnings.append("nothing was replaced, as the last frame is not of this plot; see `survey edit void`")
+        if saved.new and (room := self.survey.room_photos()) < LOW_ROOM_PHOTOS:
+            warnings.append(f"the disk has room for about {room} more photos")
+        return replace(saved, warnings=tuple(warnings))
 
     def step_plot(self, step: int = 1) -> None:
         self.go_to(next_plot(self.survey, self.plot, step))
 
     def go_to(self, plot: Plot) -> None:
-        self.plot, self.retake_next = plot, False
         self.survey.db.remember("plot", [plot.site, plot.name])  # A restart goes on where it was.
+        self.plot, self.retake_next = plot, False
         self.listener.told(f"Site {plot.site}, plot {plot.name}")
 
     def accept(self) -> None:

@@ -9,7 +9,9 @@ from survey.counting.geometry import Floats, Pixels
 
 SIDE_PX = 128
 MIN_OVERLAP = 0.5
-MIN_CORRELATION = 0.3
+MIN_CORRELATION = 0.2
+PARTS = 8
+"""A side. With fewer, a quadrat's frame and the legs reach into nearly all of them."""
 TURNS_DEG = (0, -2.5, 2.5, -5, 5)
 ZOOMS = (1, 0.96, 1.04)
 
@@ -53,10 +55,10 @@ def _agree(first: Floats, second: Floats, right: int, down: int) -> bool:
     b = second[max(-down, 0) : height + min(-down, 0), max(-right, 0) : width + min(-right, 0)]
     if a.size < MIN_OVERLAP * first.size:
         return False
-    rows, columns = a.shape[0] // 4, a.shape[1] // 4
+    rows, columns = a.shape[0] // PARTS, a.shape[1] // PARTS
 
     def per_part(values: Floats) -> Floats:
-        return values[: 4 * rows, : 4 * columns].reshape(4, rows, 4, columns).sum(axis=(1, 3))
+        return values[: PARTS * rows, : PARTS * columns].reshape(PARTS, rows, PARTS, columns).sum(axis=(1, 3))
 
     correlations = per_part(a * b) / (np.sqrt(per_part(a * a) * per_part(b * b)) + 1)
-    return bool(np.percentile(correlations, 30) >= MIN_CORRELATION)
+    return bool(np.percentile(correlations, 25) >= MIN_CORRELATION)

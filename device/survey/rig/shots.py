@@ -34,9 +34,9 @@ class Shot:
 def file_shot(path: Path) -> Shot:
     try:
         photo = read_photo(path)
-    except NotAssessed as error:
+        modified = datetime.fromtimestamp(path.stat().st_mtime, timezone.utc).astimezone()
+    except (NotAssessed, OSError) as error:  # A card may be pulled out at any moment.
         return Shot(str(path), b"", unreadable=str(error))
-    modified = datetime.fromtimestamp(path.stat().st_mtime, timezone.utc).astimezone()
     return Shot(str(path), photo, modified=Moment(modified, "file", False))
 
 

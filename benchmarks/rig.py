@@ -1,0 +1,148 @@
+"""Times the capture loop on 12-megapixel frames, with the starter model counting behind it.
+
+    python benchmarks/rig.py [--shots 100] [--frames 1000]
+
+It needs Linux, and a few megabytes a frame in TMPDIR, which should be on the kind of disk that the rig uses.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event, Thread
+
+import click
+import numpy as np
+
+from survey.demo.meadow import render, scatter
+from survey.models.file import STARTER, ModelFile
+from survey.plots import plot_named
+from survey.records.current import FrameState
+from survey.records.folder import Survey
+from survey.rig.cameras.base import encode
+from survey.rig.counting_queue import CountingQueue
+from survey.rig.intake import Intake, Saved
+from survey.rig.loop import Rig
+from survey.rig.shots import Shot
+from survey.settings import Settings
+
+SIZE = (4056, 3040)
+WARM_UP_SHOTS = 5
+
+
+class ArrayCamera:
+    """Each frame differs from all others, and shows other ground than the one before."""
+
+    def __init__(self) -> None:
+        pixels = np.asarray(render(scatter({"daisy": 30, "dandelion": 15}, 0, SIZE), 0, SIZE).image)
+        self.views, self.number = [pixels.copy(), pixels[::-1, ::-1].copy()], 0
+
+    def shoot(self) -> Shot:
+        self.number += 1
+        pixels = self.views[self.number % 2]
+        pixels[:8, :256] = 255 * (self.number >> np.arange(32) & 1).repeat(8)[:, None]
+        return Shot(f"{self.number}.jpg", encode(pixels))
+
+    def preview(self) -> None:
+        return None
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass(slots=True)
+class Tally:
+    frames_saved: int = 0
+    frames_counted: int = 0
+    answered: Event = field(default_factory=Event)
+
+    def saved(self, saved: Saved) -> None:
+        self.frames_saved += saved.new
+        self.answered.set()
+
+    def counted(self, saved: Saved, state: FrameState) -> None:
+        self.frames_counted += 1
+
+    def unreadable(self, source: str, reason: str) -> None:
+        self.problem(reason)
+
+    def told(self, news: str) -> None:
+        pass
+
+    def problem(self, message: str) -> None:
+        print(message, file=sys.stderr)
+        self.answered.set()
+
+
+def memory_mb() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def trigger_to_saved_s(rig: Rig, tally: Tally) -> float:
+    tally.answered.clear()
+    start = time.perf_counter()
+    rig.trigger()
+    tally.answered.wait()
+    return time.perf_counter() - start
+
+
+def report_latency(rig: Rig, tally: Tally, shots: int) -> None:
+    for _ in range(WARM_UP_SHOTS):
+        trigger_to_saved_s(rig, tally)
+    seconds, busy = [], 0
+    for _ in range(shots):
+        busy += tally.frames_counted < tally.frames_saved
+        seconds.append(trigger_to_saved_s(rig, tally))
+    median, high, worst = np.percentile(seconds, [50, 99, 100])
+    print(f"Trigger to saved: median {median:.3f} s, 99th percentile {high:.3f} s, worst {worst:.3f} s")
+    print(f"  counting was busy at {busy} of {shots} triggers")
+
+
+def report_endurance(rig: Rig, tally: Tally, frames: int) -> None:
+    before, memory, start, done = tally.frames_saved, [], time.monotonic(), Event()
+    for second in range(frames):
+        rig.trigger()
+        time.sleep(max(0, start + second + 1 - time.monotonic()))
+        memory.append(memory_mb())
+    rig.later(done.set)
+    done.wait()
+    dropped, tenth = frames - (tally.frames_saved - before), max(1, frames // 10)
+    print(f"A frame a second: {dropped} of {frames} dropped, {tally.frames_saved - tally.frames_counted} yet to count")
+    print(f"  memory: {np.median(memory[:tenth]):.0f} MB at the start, {np.median(memory[-tenth:]):.0f} MB at the end")
+
+
+def report_status(folder: Path) -> None:
+    seconds = []
+    for _ in range(5):
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "survey", "status", "--data", folder], check=True, capture_output=True)
+        seconds.append(time.perf_counter() - start)
+    print(f"survey status: median {np.median(seconds):.3f} s, worst {max(seconds):.3f} s")
+
+
+@click.command(help=__doc__)
+@click.option("--shots", default=100, show_default=True, help="For the time from trigger to saved.")
+@click.option("--frames", default=1000, show_default=True, help="At one a second.")
+def main(shots: int, frames: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        survey, tally = Survey(Path(scratch), create=True), Tally()
+        queue = CountingQueue(survey, ModelFile.load(STARTER), "auto", None, tally.problem)
+        rig = Rig(Intake(survey, Settings()), queue, tally, plot_named(survey, "Bench", "1"), ArrayCamera(), None)
+        queue.start()
+        queue.ready.wait()
+        if queue.failure:
+            raise queue.failure
+        Thread(target=rig.run, daemon=True).start()
+        report_latency(rig, tally, shots)
+        report_endurance(rig, tally, frames)
+        rig.quit()
+        queue.abandon.set()
+        queue.finish()
+        report_status(survey.folder)
+
+
+if __name__ == "__main__":
+    main()

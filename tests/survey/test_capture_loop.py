@@ -1,0 +1,194 @@
+"""The loop, with a stand-in camera, and what goes wrong around it in the field."""
+
+import io
+import json
+import subprocess
+import sys
+import time
+from threading import Event, Thread
+from types import SimpleNamespace
+
+import pytest
+from PIL import ImageFilter
+
+from helpers import lines, meadow, run, write_meadow
+from survey.assessing import Assessor
+from survey.models.file import STARTER, ModelFile
+from survey.plots import import_plots, plot_named
+from survey.records.entries import Position
+from survey.rig import cameras, shots
+from survey.rig.cameras.base import CameraError
+from survey.rig.counting_queue import CountingQueue
+from survey.rig.intake import Intake
+from survey.rig.loop import LATE_SHOTS, Rig
+from survey.rig.sensors import Sensors
+from survey.rig.shots import Shot, watched_shots
+from survey.settings import Settings
+
+HERE = Position(latitude=51.44, longitude=5.47, accuracy_m=3, source="gpsd")
+
+
+def jpeg(seed):
+    file = io.BytesIO()
+    meadow({"daisy": 2}, seed, (480, 320)).image.filter(ImageFilter.SHARPEN).save(file, "JPEG", quality=92)
+    return file.getvalue()
+
+
+class Camera:
+    seed, plugged = 0, True
+
+    def shoot(self):
+        if not self.plugged:
+            raise CameraError("the camera does not answer")
+        self.seed += 1
+        return Shot(f"{self.seed}.jpg", jpeg(self.seed))
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def heard():
+    return SimpleNamespace(saved=[], counted=[], told=[], problems=[])
+
+
+@pytest.fixture
+def rig(survey, heard):
+    """Its counting has not been started."""
+    listener = SimpleNamespace(
+        saved=heard.saved.append,
+        counted=lambda saved, state: heard.counted.append(state),
+        told=heard.told.append,
+        problem=heard.problems.append,
+    )
+    queue = CountingQueue(survey, ModelFile.load(STARTER), "cpu", None, listener.problem)
+    intake = Intake(survey, Settings(gpsd=""), area_m2=0.02)
+    return Rig(intake, queue, listener, plot_named(survey, "Dommel", "1"), Camera(), None)
+
+
+def work_through(rig, *work):
+    for job in work:
+        rig.later(job)
+    rig.quit()
+    rig.run()
+
+
+def left_out(survey, heard):
+    return [survey.existing(saved.frame.frame_id).left_out for saved in heard.saved]
+
+
+def test_capture_does_not_wait_for_counting(rig, heard, monkeypatch):
+    release, assess = Event(), Assessor.assess
+    monkeypatch.setattr(Assessor, "assess", lambda *given: release.wait(60) and assess(*given))
+    rig.queue.start()
+    work_through(rig, *[rig.shoot] * 3)
+    assert (len(heard.saved), heard.counted) == (3, [])
+    release.set()
+    rig.queue.finish()
+    assert [(state.frame.source, state.counts) for state in heard.counted] == [
+        (f"{number}.jpg", {"daisy": 2}) for number in (1, 2, 3)
+    ]
+
+
+def test_photos_are_still_saved_when_counting_has_failed(rig, heard, survey, monkeypatch):
+    monkeypatch.setattr(Assessor, "assess", lambda *_: 1 / 0)
+    rig.queue.start()
+    rig.shoot()
+    rig.queue.join()
+    rig.shoot()
+    assert "counting has stopped" in heard.problems[0]
+    assert len(survey.waiting()) == 2
+
+
+def test_an_unplugged_camera_is_reported_and_works_again_once_plugged_in(rig, heard, monkeypatch):
+    camera = rig.camera
+    monkeypatch.setitem(cameras.OPENERS, "usb", lambda _: camera)
+    rig.camera = cameras.RigCamera("usb")
+    for plugged in (True, False, True):
+        camera.plugged = plugged
+        work_through(rig, rig.shoot)
+    assert heard.problems == ["no photo was taken: the camera does not answer"]
+    assert len(heard.saved) == 2
+
+
+def test_triggers_that_the_camera_cannot_follow_are_reported(rig, heard):
+    for _ in range(LATE_SHOTS + 1):
+        rig.trigger()
+    work_through(rig)
+    assert len(heard.saved) == LATE_SHOTS
+    assert "skipped" in heard.problems[0]
+
+
+def test_after_a_gps_dropout_frames_get_a_warning_and_no_stale_position(rig):
+    rig.sensors.gpsd.set(HERE)
+    assert rig.shoot().frame.position == HERE
+    rig.sensors.gpsd.reading = HERE, rig.sensors.gpsd.reading[1] - 60
+    saved = rig.shoot()
+    assert (saved.frame.position, saved.warnings) == (None, ("no GPS fix: saved without a position",))
+
+
+def test_a_clock_that_jumps_to_1970_is_reported_and_the_frames_keep_their_order(rig, survey, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1.8e9)
+    before = rig.shoot().frame
+    monkeypatch.setattr(time, "time", lambda: 100_000.0)
+    saved = rig.shoot()
+    assert "the clock jumped to 1970" in saved.warnings[0]
+    assert (saved.frame.device_time.year, saved.frame.clock_trusted) == (1970, False)
+    assert saved.frame.taken >= before.taken
+    assert survey.waiting() == [before.frame_id, saved.frame.frame_id]
+
+
+def test_only_an_explicit_retake_replaces_a_frame_and_it_can_be_undone(rig, heard, survey):
+    work_through(rig, rig.shoot, rig.shoot, lambda: rig.shoot(retake=True))
+    assert left_out(survey, heard) == [None, "retaken", None]
+    run("edit", "undo", "--data", survey.folder)
+    assert left_out(survey, heard) == [None] * 3
+
+
+def test_a_retake_at_the_next_plot_says_that_it_replaced_nothing(rig, heard, survey):
+    work_through(rig, rig.shoot, rig.step_plot, lambda: rig.shoot(retake=True))
+    assert left_out(survey, heard) == [None, None]
+    assert (heard.saved[1].frame.plot, heard.saved[1].warnings[0][:20]) == ("2", "nothing was replaced")
+
+
+def test_next_plot_follows_the_list_and_a_distant_plot_gets_a_warning(rig, survey, tmp_path):
+    (tmp_path / "plots.csv").write_text("site,plot,lat,lon\nDommel,1,51.4401,5.47\nHeath,A,51.441,5.47\n")
+    rig.go_to(import_plots(survey, tmp_path / "plots.csv")[0])
+    rig.sensors.gpsd.max_age_s = 600
+    rig.sensors.gpsd.set(HERE)
+    assert not rig.shoot().warnings
+    rig.step_plot()
+    saved = rig.shoot()
+    assert (saved.frame.site, saved.warnings) == ("Heath", ("111 m from plot A: is it the right plot?",))
+
+
+def test_a_watched_folder_waits_until_a_file_is_complete(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(jpeg(1)[:9000])
+    (tmp_path / "b.jpg").write_bytes(jpeg(2))
+    arriving = watched_shots(tmp_path, Sensors(), Event())
+    assert next(arriving).photo == jpeg(2)
+    (tmp_path / "a.jpg").write_bytes(jpeg(1))
+    assert next(arriving).photo == jpeg(1)
+
+
+def test_a_watched_file_that_stays_incomplete_is_reported_in_the_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(shots, "GIVE_UP_S", 0)
+    (tmp_path / "a.jpg").touch()
+    assert next(watched_shots(tmp_path, Sensors(), Event())).unreadable == "the file is empty"
+
+
+def test_capture_counts_a_photo_that_arrives_in_a_watched_folder(tmp_path):
+    (inbox := tmp_path / "inbox").mkdir()
+    Thread(target=write_meadow, args=(inbox / "a.jpg", {"daisy": 3})).start()
+    (line,) = lines("capture", "--source", f"watch:{inbox}", "--gpsd", "", "--frames", 1)
+    assert line["counts"] == {"daisy": 3}
+
+
+def test_keys_step_through_the_plots_and_a_restart_goes_on_where_it_was(tmp_path):
+    (inbox := tmp_path / "inbox").mkdir()
+    command = [sys.executable, "-m", "survey", "capture", f"--source=watch:{inbox}", "--gpsd=", "--json"]
+    options = {"check": True, "capture_output": True, "text": True, "timeout": 120}
+    subprocess.run([*command, "--site=Dommel", "--plot=P08", "--keys"], input="nnnpq", **options)
+    write_meadow(inbox / "a.jpg", {})
+    line = json.loads(subprocess.run([*command, "--frames=1", "--no-keys"], **options).stdout)
+    assert (line["site"], line["plot"]) == ("Dommel", "P10")
