@@ -1,5 +1,6 @@
 """Writing files so that a crash or power cut leaves the old state or the new, never a part."""
 
+import errno
 import os
 import secrets
 from pathlib import Path
@@ -7,11 +8,11 @@ from pathlib import Path
 PARTIAL_SUFFIX = ".partial"
 
 
-def write_durably(path: Path, data: bytes) -> None:
+def write_durably(path: Path, data: bytes, private: bool = False) -> None:
     make_folder(path.parent)
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     try:
-        with partial.open("xb") as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -34,5 +35,8 @@ def sync_folder(folder: Path) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some shared drives cannot.
+                raise
         finally:
             os.close(descriptor)

@@ -2,7 +2,7 @@
 
 import click
 
-from survey.cli import capture, count, edit, health, lists, model, rig, status
+from survey.cli import capture, count, edit, health, lists, model, rig, serve, status, sync
 from survey.cli.errors import PlainErrors
 
 COMMANDS = [
@@ -17,6 +17,11 @@ COMMANDS = [
     edit.edit,
     model.model,
     rig.rig,
+    sync.sync,
+    sync.free,
+    sync.backup,
+    serve.serve,
+    serve.hub,
 ]
 
 

@@ -10,6 +10,7 @@ from survey.counting.footprint import Footprint
 from survey.records import flowers as flower_rules
 from survey.records.database import Database
 from survey.records.entries import (
+    CHOICE,
     Count,
     Entry,
     FlowerFix,
@@ -71,9 +72,13 @@ class FrameState:
         return _of(kind, self.history)
 
 
+def chosen_models(journal: Journal) -> list[Model]:
+    return [row.entry for row in _of(Model, journal.about(CHOICE))]
+
+
 def current_model(journal: Journal) -> Model | None:
     """Once a real model is installed, no trial model is current again."""
-    models = journal.of_kind(Model)
+    models = chosen_models(journal)
     return max(reversed(models), key=lambda model: not model.trial_only, default=None)
 
 
@@ -84,8 +89,11 @@ def derive(rows: Sequence[Logged[Entry]], model: Model | None) -> FrameState | N
     if not (logged := _of(Frame, history)):
         return None
     frame = logged[0].entry
+    wanted = model.id if model and not model.trial_only else None
     usable = [row for row in _of(Count, history) if not row.entry.trial_only or not model or model.trial_only]
-    count = max(reversed(usable), key=lambda row: bool(model and row.entry.model_id == model.id), default=None)
+    count = max(
+        reversed(usable), key=lambda row: (row.entry.model_id == wanted, not row.entry.trial_only), default=None
+    )
     review, move, retime, ruling = (
         _last(Review, history),
         _last(Move, history),

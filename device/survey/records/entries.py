@@ -3,7 +3,16 @@
 import hashlib
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from survey.names import place_key, species_key
 
@@ -16,6 +25,8 @@ Stamp = str
 
 UNASSIGNED = "unassigned"
 """The site or plot of a frame for which none was given."""
+CHOICE = "model"
+"""The key of the rows that choose a model."""
 
 
 def site_id(site: str) -> str:
@@ -37,6 +48,11 @@ class Entry(Record):
     def key(self) -> str:
         """What the entry is about."""
         raise NotImplementedError
+
+    @property
+    def only_a_name(self) -> bool:
+        """Such an entry sorts before all others, so that a plot typed in on a rig never hides its description."""
+        return False
 
 
 # Descriptions. Of those with one key, the last in the logical order holds.
@@ -66,6 +82,10 @@ class Plot(Entry):
     def key(self) -> str:
         return plot_id(self.site, self.name)
 
+    @property
+    def only_a_name(self) -> bool:
+        return self == Plot(site=self.site, name=self.name)
+
 
 class Species(Entry):
     """None is unknown, never zero."""
@@ -87,17 +107,18 @@ class Species(Entry):
 
 
 class Model(Entry):
-    """A model was put to use. The last real one is the current one."""
+    """A model that made counts. With `chosen`, which never syncs, it became this copy's current model."""
 
     kind = "model"
     id: Hash
     name: str
     species: tuple[str, ...]
     trial_only: bool
+    chosen: bool = True
 
     @property
     def key(self) -> str:
-        return "model"
+        return CHOICE if self.chosen else f"model {self.id}"
 
 
 # A frame, and everything said about it afterwards.
@@ -163,6 +184,12 @@ class Count(AboutFrame):
     species: tuple[str, ...] = ()
     detections: tuple[tuple[Box, tuple[tuple[int, float], ...]], ...] = ()
     """Each box with its five best species, as indexes into `species`, and their scores."""
+
+    @model_validator(mode="after")
+    def _named(self) -> "Count":
+        if not all(guesses and all(0 <= i < len(self.species) for i, _ in guesses) for _, guesses in self.detections):
+            raise ValueError("a detection has no species")
+        return self
 
 
 class Correction(AboutFrame):

@@ -12,12 +12,12 @@ from survey.models.file import STARTER, ModelFile
 from survey.records import current
 from survey.records.current import FrameState
 from survey.records.database import Database
-from survey.records.entries import KINDS, AboutFrame, Entry, Frame, Model, Plot, Site
+from survey.records.entries import CHOICE, KINDS, AboutFrame, Entry, Frame, Model, Plot, Site
 from survey.records.journal import Journal, Row
 from survey.records.status import open_database
 
-PhotoState = Literal["held", "sent", "confirmed", "freed"]
-"""Only here; also on a stick; verified by a hub; deleted here after that."""
+PhotoState = Literal["held", "sent", "confirmed", "freed", "collected"]
+"""On a rig: only here; also on a stick; verified by a hub; deleted after that. On a hub: collected."""
 
 
 class Survey:
@@ -45,7 +45,7 @@ class Survey:
             self.require_kind(demo)
             self.db.remember("demo", demo)
         touched = {row.key for row in rows if issubclass(KINDS[row.kind], AboutFrame)}
-        if any(row.kind == Model.kind for row in rows):
+        if any(row.key == CHOICE for row in rows):
             trial = [model.id for model in self.journal.of_kind(Model) if model.trial_only]
             sql = f"SELECT id FROM frames WHERE models_tried > 1 OR model_id IN ({', '.join('?' * len(trial))})"
             touched.update(frame_id for (frame_id,) in self.db.execute(sql, trial))
@@ -132,7 +132,7 @@ class Survey:
 
     def model_file(self) -> ModelFile:
         """The latest real model that is installed here, or else the latest trial one, or the starter."""
-        latest_first = self.journal.of_kind(Model)[::-1]
+        latest_first = current.chosen_models(self.journal)[::-1]
         for model in sorted(latest_first, key=lambda model: model.trial_only):
             if self.model_path(model.id).exists():
                 file = ModelFile.load(self.model_path(model.id))
@@ -150,7 +150,8 @@ class Survey:
         if file.path != STARTER and not (path.exists() and sha256(path.read_bytes()) == file.id):
             write_durably(path, file.path.read_bytes())
         if not in_use or in_use.id != file.id:
-            self.add(Model(id=file.id, name=card.name, species=card.species, trial_only=card.trial_only))
+            choice = Model(id=file.id, name=card.name, species=card.species, trial_only=card.trial_only)
+            self.add(choice.model_copy(update={"chosen": False}), choice)
 
 
 def sha256(data: bytes) -> str:

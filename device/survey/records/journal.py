@@ -43,7 +43,7 @@ class Journal:
             Row(
                 self.writer,
                 seq + step,
-                clock + step,
+                0 if entry.only_a_name else clock + step,
                 entry.kind,
                 entry.key,
                 entry.model_dump_json(exclude_defaults=True),

@@ -26,9 +26,10 @@ _LOCAL = """
 CREATE TABLE local (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE photos (
     frame_id TEXT PRIMARY KEY,
-    state TEXT NOT NULL CHECK (state IN ('held', 'sent', 'confirmed', 'freed'))
+    state TEXT NOT NULL CHECK (state IN ('held', 'sent', 'confirmed', 'freed', 'collected'))
 ) WITHOUT ROWID;
 CREATE INDEX photos_by_state ON photos (state);
+CREATE TABLE tokens (hash TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL) WITHOUT ROWID;
 """
 
 # Derived from the journal by `current.py`, and rebuilt by `survey check --rebuild`.

@@ -36,7 +36,7 @@ def read_status(db: Database) -> Status:
     by_status = {
         name: sum(n for status, _, n in groups if status == name) for name in ("counted", "not_assessed", "waiting")
     }
-    sql = """SELECT body FROM journal WHERE kind = 'model'
+    sql = """SELECT body FROM journal WHERE key = 'model'
              ORDER BY json_extract(body, '$.trial_only'), clock DESC, writer DESC LIMIT 1"""
     model = json.loads(db.value(sql) or "{}")
     return Status(

@@ -1,0 +1,98 @@
+"""A hub over HTTP, as a rig's peer."""
+
+import ssl
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from survey.errors import SurveyError
+from survey.records.exchange import Holdings, as_holdings, runs_of
+from survey.records.folder import sha256
+from survey.records.journal import Row
+from survey.sync.pairing import Pairing, is_loopback
+from survey.sync.protocol import BadPhoto, Parcel, Unreachable
+
+TIMEOUT = httpx.Timeout(120, connect=10)
+BAD_PHOTO_STATUS = 422
+
+
+class HubClient:
+    def __init__(self, address: str, pairing: Pairing | None) -> None:
+        try:
+            url = httpx.URL(address)
+        except httpx.InvalidURL as error:
+            raise SurveyError(f"{address} is not a hub's address: {error}") from error
+        self.address, headers = address, {"X-Survey": "sync"}
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if url.scheme == "https" and pairing:
+            # The certificate is pinned, so the hub may be reached under any name.
+            context.check_hostname = False
+            context.load_verify_locations(cadata=self._certificate(url, pairing.fingerprint))
+            headers["Authorization"] = f"Bearer {pairing.token}"
+        elif url.scheme == "https":
+            raise SurveyError(
+                "this rig is not paired; run `survey hub pair` on the hub, and give its code to `survey sync`"
+            )
+        elif not is_loopback(url.host):
+            raise SurveyError(f"{address} is not encrypted, and plot positions must not travel so; use https://")
+        self.http = httpx.Client(base_url=url, headers=headers, verify=context, timeout=TIMEOUT, trust_env=False)
+
+    def _certificate(self, url: httpx.URL, fingerprint: str) -> str:
+        try:
+            certificate = ssl.get_server_certificate((url.host, url.port or 443), timeout=10)
+        except OSError as error:
+            raise self._unreachable(error) from error
+        if sha256(ssl.PEM_cert_to_DER_cert(certificate)) != fingerprint:
+            raise SurveyError(f"{self.address} is not the hub that this rig was paired with; nothing was sent")
+        return certificate
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        return Unreachable(
+            f"the hub at {self.address} is out of reach ({error or 'timed out'}); nothing is lost, sync again later"
+        )
+
+    def _request(self, method: str, path: str, **options: Any) -> bytes:
+        try:
+            response = self.http.request(method, f"/sync/{path}", **options)
+        except httpx.TransportError as error:
+            raise self._unreachable(error) from error
+        if not response.is_success:
+            refusal = BadPhoto if response.status_code == BAD_PHOTO_STATUS else SurveyError
+            raise refusal(f"the hub at {self.address} refuses: {response.text[:300]}")
+        return response.content
+
+    def _ask(self, path: str, parcel: Parcel) -> Parcel:
+        return Parcel.unpack(self._request("POST", path, content=parcel.packed()))
+
+    def greet(self, ours: Holdings) -> Parcel:
+        return self._ask("greet", Parcel(holdings={writer: [] for writer in ours}))
+
+    def push(self, rows: Sequence[Row]) -> None:
+        self._ask("push", Parcel(rows=list(rows)))
+
+    def pull(self, ours: Holdings) -> Iterator[Parcel]:
+        while (parcel := self._ask("pull", Parcel(holdings=ours))).rows:
+            yield parcel
+            ours = as_holdings([*runs_of(ours), *((writer, seq, seq) for writer, seq, *_ in parcel.rows)])
+
+    def model(self, model_id: str) -> bytes:
+        return self._request("GET", "model")
+
+    def ask_photos(self, frame_ids: Sequence[str]) -> Parcel:
+        return self._ask("photos", Parcel(arrived=dict.fromkeys(frame_ids, 0)))
+
+    def send_photo(self, path: Path, offset: int) -> bool:
+        data = path.read_bytes()
+        offset = min(offset, len(data))
+        try:
+            self._request("PUT", f"photos/{path.stem}", params={"offset": offset}, content=data[offset:])
+        except BadPhoto:
+            if not offset:
+                raise
+            return self.send_photo(path, 0)  # The part that had arrived before was damaged.
+        return True
+
+    def close(self) -> None:
+        self.http.close()

@@ -1,0 +1,261 @@
+"""The sync algorithm, on links that cut, repeat and reorder, and on sticks that are pulled out."""
+
+import random
+import shutil
+from contextlib import suppress
+
+import pytest
+
+from helpers import box, count_entry, lines, log, run, write_meadow
+from survey.models.file import STARTER, ModelFile, pack
+from survey.records import exchange
+from survey.records.corrections import Edit
+from survey.records.entries import FlowerFix, Plot, Species
+from survey.records.folder import Survey, sha256
+from survey.records.status import read_status
+from survey.records.upkeep import back_up, free_photos
+from survey.sync import protocol
+from survey.sync.hub import Hub
+from survey.sync.protocol import Parcel, Unreachable
+from survey.sync.stick import Stick, collect
+from survey.sync.syncing import sync
+
+
+class Link:
+    """Straight to a hub. With `rng`, calls are cut before or after they act, repeated, or delivered late."""
+
+    def __init__(self, survey, rng=None, late=None):
+        self.hub, self.rng, self.late, self.calls = Hub(survey), rng, late, []
+
+    def call(self, name, action):
+        self.calls.append(name)
+        fate = self.rng.choice(["fine"] * 12 + ["lost", "unanswered", "twice", "late"]) if self.rng else "fine"
+        if fate == "late":
+            self.late.append(action)
+        for _ in range({"lost": 0, "late": 0, "twice": 2}.get(fate, 1)):
+            result = action()
+        if fate not in ("fine", "twice"):
+            raise Unreachable(fate)
+        return result
+
+    def greet(self, ours):
+        return self.call("greet", lambda: self.hub.greet(ours))
+
+    def push(self, rows):
+        self.call("push", lambda: self.hub.take_rows(Parcel(rows=rows)))
+
+    def pull(self, ours):
+        for rows in protocol.batches(list(exchange.rows_for_rig(self.hub.survey, ours))):
+            yield self.call("pull", lambda rows=rows: Parcel(rows=rows))
+
+    def model(self, model_id):
+        return self.hub.survey.model_path(model_id).read_bytes()
+
+    def ask_photos(self, frame_ids):
+        return self.call("ask", lambda: self.hub.ask_photos(frame_ids))
+
+    def send_photo(self, path, offset):
+        data = path.read_bytes()
+
+        def upload():
+            with self.hub.incoming(path.stem, 0, len(data)) as file:
+                file.write(data)
+            self.hub.accept_photo(path.stem)
+
+        self.call("photo", upload)
+        return True
+
+
+@pytest.fixture
+def make(tmp_path):
+    (tmp_path / "stick").mkdir()
+    return lambda name: Survey(tmp_path / name, create=True)
+
+
+def cloned(survey, folder):
+    survey.db.close()
+    return Survey(shutil.copytree(survey.folder, folder))
+
+
+def report(survey):
+    return run(
+        "report", "--format", "csv", "--data", survey.folder, "-o", survey.folder.with_suffix(".csv")
+    ) and survey.folder.with_suffix(".csv").read_text("utf-8-sig")
+
+
+def damage_something(stick, rng):
+    files = [path for path in sorted(stick.rglob("*")) if path.is_file()]
+    if files:
+        path = rng.choice(files)
+        data = path.read_bytes()
+        path.write_bytes(rng.choice([data[: len(data) // 2], data[:-3] + b"\0\1\2", bytes(len(data))]))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_three_rigs_always_leave_the_hub_with_the_same_report(make, tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(protocol, "BATCH_BYTES", 900)
+    rng, late, stick = random.Random(seed), [], tmp_path / "stick"
+    hub, first = make("hub"), make("first")
+    photos = {log(first, b"on the card that was cloned", {"daisy": 3})}
+    rigs = [first, cloned(first, tmp_path / "second"), make("third")]
+    for step in range(70):
+        rig = rng.choice(rigs)
+        action = rng.choice(["shoot", "shoot", "correct", "net", "net", "stick", "collect", "damage", "free"])
+        if action == "shoot":
+            photos.add(log(rig, b"photo %d" % step, {"daisy": rng.randrange(1, 5)}, plot=str(rng.randrange(3))))
+        elif action == "correct":
+            where = rng.choice([rig, hub])
+            for frame in rng.sample(sorted(photos), 1):
+                if state := where.frame(frame):
+                    Edit(where, "ana").fix_flower(state, box(0), box(0), rng.choice(["rose", "tulip", None]))
+        elif action == "net":
+            with suppress(Unreachable):
+                sync(rig, Link(hub, rng, late))
+            if late and rng.random() < 0.5:
+                late.pop(rng.randrange(len(late)))()
+        elif action == "stick":
+            sync(rig, Stick(stick))
+        elif action == "collect":
+            collect(hub, Stick(stick))
+        elif action == "damage":
+            damage_something(stick, rng)
+        else:
+            free_photos(rig)
+    for rig in rigs * 2:
+        sync(rig, Link(hub))
+    before = report(hub)
+    for action in late:
+        action()
+    assert report(hub) == before
+    assert read_status(hub.db).frames == len(photos)
+    assert {sha256(path.read_bytes()) for path in hub.folder.glob("photos/*/*")} == photos
+    calm = make("calm")
+    for copy in [*reversed(rigs), hub]:
+        sync(copy, Link(calm), photos=False)
+    assert report(calm) == before
+    for rig in rigs:
+        assert all(state.counts == hub.frame(state.id).counts for state in filter(None, map(rig.frame, photos)))
+
+
+def test_counts_go_before_photos_and_a_second_sync_sends_nothing(make):
+    rig, hub = make("rig"), make("hub")
+    log(rig, b"1", {"daisy": 2})
+    sync(rig, link := Link(hub))
+    assert link.calls == ["greet", "push", "ask", "photo"]
+    sync(rig, link := Link(hub))
+    assert link.calls == ["greet"]
+    assert read_status(rig.db).unsynced == read_status(hub.db).unsynced == 0
+
+
+@pytest.mark.parametrize("by_stick", [False, True])
+def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(make, tmp_path, by_stick):
+    rig, other, hub = make("rig"), make("other"), make("hub")
+
+    def exchange_all():
+        for copy in (rig, other) * 2:
+            sync(copy, Stick(tmp_path / "stick") if by_stick else Link(hub))
+            collect(hub, Stick(tmp_path / "stick"))
+
+    hub.add(
+        Plot(site="Dommel", name="1", order=1, latitude=51.4, longitude=5.5), Species(name="daisy", sensitive=False)
+    )
+    own, foreign = [log(rig, b"%d" % n, {"daisy": 2}) for n in range(3)][0], log(other, b"x", {"daisy": 1}, plot="2")
+    exchange_all()
+    for frame in (own, foreign):
+        Edit(hub, "ana").fix_flower(hub.frame(frame), box(0), box(0), "rose")
+    exchange_all()
+    assert rig.frame(own).counts == {"daisy": 1, "rose": 1}
+    assert rig.journal.about(foreign) == []
+    assert rig.journal.latest(Species)
+    for copy in (rig, hub):  # The plot that the rig typed in does not hide the imported one.
+        assert copy.journal.latest(Plot)[Plot(site="Dommel", name="1").key].latitude == 51.4
+
+
+def test_concurrent_corrections_resolve_alike_and_both_stay_on_record(make):
+    rig, hub = make("rig"), make("hub")
+    frame = log(rig, b"1", {"daisy": 1})
+    sync(rig, Link(hub))
+    Edit(rig, "ana").fix_flower(rig.frame(frame), box(0), box(0), "rose")
+    Edit(hub, "ben").fix_flower(hub.frame(frame), box(0), box(0), "tulip")
+    sync(rig, Link(hub))
+    assert rig.frame(frame).counts == hub.frame(frame).counts
+    assert len(hub.frame(frame).flowers) == 1
+    assert {row.entry.author for row in rig.frame(frame).rows(FlowerFix)} == {"ana", "ben"}
+
+
+def test_a_rig_or_a_hub_restored_from_an_old_backup_hides_nothing(make, tmp_path):
+    rig, hub = make("rig"), make("hub")
+    log(rig, b"1", {})
+    sync(rig, Link(hub))
+    assert back_up(rig, tmp_path / "old-rig") == back_up(hub, tmp_path / "old-hub") == []
+    log(rig, b"2", {})
+    sync(rig, Link(hub))
+    restored = Survey(tmp_path / "old-rig")
+    log(restored, b"3", {})
+    sync(restored, Link(hub))
+    assert read_status(hub.db).frames == 3
+    assert sync(rig, Link(Survey(tmp_path / "old-hub"))).photos_sent == 1
+
+
+def test_only_confirmed_photos_are_freed_and_they_do_not_come_back(make, tmp_path):
+    rig, hub, stick = make("rig"), make("hub"), tmp_path / "stick"
+    photo = write_meadow(tmp_path / "a.jpg", {"daisy": 1})
+    run("capture", "--source", photo, "--data", rig.folder)
+    run("sync", stick, "--data", rig.folder)
+    assert "Freed 0" in run("free", "--data", rig.folder).stdout
+    run("sync", "--collect", stick, "--data", hub.folder)
+    log(rig, b"not yet at the hub", {})
+    run("sync", stick, "--data", rig.folder)
+    assert "Freed 1" in run("free", "--data", rig.folder).stdout
+    assert "Freed 0" in run("free", "--data", hub.folder).stdout
+    sync(rig, Link(hub))
+    assert len(list(rig.folder.glob("photos/*/*"))) == 1
+    assert lines("check", "--data", rig.folder)[0] == {"verified": 1, "freed": 1, "recovered": [], "problems": []}
+
+
+def test_a_folder_that_syncs_with_itself_frees_nothing(make):
+    rig = make("rig")
+    log(rig, b"1", {})
+    sync(rig, Link(rig))
+    assert free_photos(rig) == (0, 0)
+
+
+def test_a_damaged_photo_is_reported_and_never_confirmed(make):
+    rig, hub = make("rig"), make("hub")
+    bad, good = log(rig, b"1", {}), log(rig, b"2", {})
+    rig.photo_path(bad, ".jpg").write_bytes(b"rot")
+    assert "does not match its hash" in sync(rig, Link(hub)).problems[0]
+    assert (rig.photo_state(bad), rig.photo_state(good), hub.photo_state(bad)) == ("held", "confirmed", None)
+
+
+def real_model(path, **members):
+    starter = ModelFile.load(STARTER)
+    path.write_bytes(
+        pack(starter.card.model_copy(update={"trial_only": False, "name": path.stem}), starter.members | members)
+    )
+    return ModelFile.load(path)
+
+
+def test_a_new_model_is_switched_in_only_after_its_self_test_passes(make, tmp_path):
+    rig, hub = make("rig"), make("hub")
+    hub.install_model(good := real_model(tmp_path / "good.wfm"))
+    assert sync(rig, Link(hub)).new_model == "good"
+    hub.install_model(real_model(tmp_path / "bad.wfm", **{"reference/crowded.jpg": good.member("reference/large.jpg")}))
+    assert "self-test" in sync(rig, Link(hub)).problems[0]
+    assert rig.model_file().id == rig.current_model().id == good.id
+
+
+def test_a_rigs_own_model_never_becomes_the_hubs(make, tmp_path):
+    rig, hub = make("rig"), make("hub")
+    rig.install_model(own := real_model(tmp_path / "own.wfm"))
+    rig.add(count_entry(frame := log(rig, b"1"), {"daisy": 1}, model_id=own.id))
+    sync(rig, Link(hub))
+    assert (hub.current_model(), hub.frame(frame).counts) == (None, {"daisy": 1})
+
+
+def test_a_backup_never_replaces_records_that_only_it_has(make):
+    rig, other = make("rig"), make("other")
+    log(other, b"1", {})
+    other.db.close()
+    assert "holds records" in run("backup", other.folder, "--data", rig.folder, status=1).stderr
+    assert "is the stick mounted" in run("sync", rig.folder / "nowhere", "--data", rig.folder, status=1).stderr
