@@ -9,9 +9,8 @@ import numpy as np
 from survey.counting.detector import PAD_RGB, pad
 from survey.counting.footprint import working_size
 from survey.counting.geometry import Floats, Ints, Pixels, Rect, Size, sides
-from survey.counting.photo import Photo
 from survey.demo.meadow import render
-from survey.errors import NotAssessed, SurveyError
+from survey.errors import SurveyError
 from survey.models.card import ModelCard
 from survey.models.reference import TILE_PX
 from survey_trainer.datasets.model import LabelledPhoto
@@ -45,11 +44,7 @@ def reference_tiles(photos: Sequence[LabelledPhoto], card: ModelCard) -> dict[st
 def _cases(photos: Sequence[LabelledPhoto], card: ModelCard) -> Iterator[Case]:
     for photo in in_model_terms(photos, card):
         size = working_size(photo.size, photo.footprint, card.pixels_per_m2)
-        try:
-            pixels = Photo.open(photo.path).decode(size)
-        except NotAssessed as error:
-            raise SurveyError(f"{photo.path}: {error}") from error
-        yield Case(pixels, photo.boxes / photo.size.xyxy * size.xyxy, photo.labels(card.species))
+        yield Case(photo.decode(size), photo.boxes / photo.size.xyxy * size.xyxy, photo.labels(card.species))
 
 
 def _cut_outs(photos: Sequence[LabelledPhoto], card: ModelCard) -> list[Case]:

@@ -48,7 +48,7 @@ def figures(photos: Sequence[LabelledPhoto]) -> dict[str, Any]:
 def habitat_of(photo: LabelledPhoto) -> str | None:
     """From a name in EWD's form, `YYYYMMDDhhmmss-Habitat`."""
     match = re.match(r"\d{14}-([^\W\d_]+)", photo.path.name)
-    return match[1].capitalize() if match else None
+    return match[1].capitalize() if match else photo.known.habitat
 
 
 def _grouped(photos: Sequence[LabelledPhoto], keys: Sequence[str | None]) -> dict[str, dict[str, Any]]:

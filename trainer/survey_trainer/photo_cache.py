@@ -13,8 +13,7 @@ from rich.progress import track
 
 from survey.counting.footprint import working_size
 from survey.counting.geometry import Floats, Pixels, Rect, Size
-from survey.counting.photo import Photo
-from survey.errors import NotAssessed, SurveyError
+from survey.errors import SurveyError
 from survey_trainer.datasets.model import BadLabels, LabelledPhoto
 
 
@@ -51,14 +50,14 @@ class PhotoCache:
 
     def _file(self, photo: LabelledPhoto) -> Path:
         stat = photo.path.stat()
-        key = f"{photo.path.resolve()} {stat.st_size} {stat.st_mtime_ns} {self._size(photo)}"
+        key = f"{photo.path.resolve()} {stat.st_size} {stat.st_mtime_ns} {self._size(photo)} {photo.footprint.corners}"
         return self.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npy"
 
     def _store(self, photo: LabelledPhoto) -> str | None:
         try:
-            pixels = Photo.open(photo.path).decode(self._size(photo))
-        except NotAssessed as error:
-            return f"{photo.path}: {error}"
+            pixels = photo.decode(self._size(photo))
+        except SurveyError as error:
+            return str(error)
         partial = self._file(photo).with_suffix(".part.npy")
         np.save(partial, pixels)
         partial.replace(self._file(photo))

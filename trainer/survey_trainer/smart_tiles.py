@@ -12,10 +12,8 @@ from PIL import Image
 
 from survey.counting.footprint import Footprint
 from survey.counting.geometry import Floats, Ints, Mask, Rect, Size, areas
-from survey.counting.photo import Photo
-from survey.errors import NotAssessed, SurveyError
 from survey_trainer.datasets.model import LabelledPhoto
-from survey_trainer.datasets.writer import write_voc
+from survey_trainer.datasets.writer import require_empty, write_voc
 
 TILE_PX = 1333
 MARGIN = 0.2
@@ -116,14 +114,10 @@ def _cut_up(photo: LabelledPhoto, lines: Sequence[Line]) -> list[LabelledPhoto]:
 
 def write_tiles(tiles: Sequence[LabelledPhoto], folder: Path) -> None:
     """As a Pascal VOC dataset, with a folder per split."""
-    if folder.exists() and any(folder.iterdir()):
-        raise SurveyError(f"{folder} is not empty; choose another --out")
+    require_empty(folder)
 
     def write(number: int, members: list[LabelledPhoto]) -> None:
-        try:
-            pixels = Photo.open(members[0].path).decode()
-        except NotAssessed as error:
-            raise SurveyError(f"{members[0].path}: {error}") from error
+        pixels = members[0].decode()
         for tile in members:
             rect = tile.rect
             path = folder / (tile.split or "") / f"{tile.path.stem}_{number}_{rect.left}_{rect.top}.jpg"

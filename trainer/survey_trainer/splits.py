@@ -18,6 +18,8 @@ SHARES: dict[Split, float] = {"train": 0.7, "valid": 0.15, "test": 0.15}
 
 def day_of(photo: LabelledPhoto) -> date | None:
     """From a date in the file's name, as in EWD, or else from EXIF."""
+    if photo.known.day:
+        return photo.known.day
     pattern = r"(?<!\d)(20\d\d)[-_:]?(\d\d)[-_:]?(\d\d)"
     match = re.search(pattern, photo.path.name)
     if not match and photo.path.exists():
@@ -39,7 +41,7 @@ def _known_day(photo: LabelledPhoto) -> date:
 GROUPINGS: dict[str, Callable[[LabelledPhoto], Hashable]] = {
     "photo": lambda photo: (photo.fingerprint(), tuple(sorted(photo.names))),
     "day": _known_day,
-    "site": lambda photo: photo.path.parent,
+    "site": lambda photo: photo.known.site or photo.path.parent,
 }
 """What is kept together. Copies of a photo count as that photo; a site is a folder."""
 

@@ -64,6 +64,10 @@ class Journal:
             for writer, seq, clock, kind, body in self.db.execute(sql, [key])
         ]
 
+    def described(self, kind: type[E], key: str) -> E | None:
+        """The description that holds for one key."""
+        return next((row.entry for row in reversed(self.about(key)) if isinstance(row.entry, kind)), None)
+
     def of_kind(self, kind: type[E]) -> list[E]:
         sql = "SELECT body FROM journal WHERE kind = ? ORDER BY clock, writer"
         return [kind.model_validate_json(body) for (body,) in self.db.execute(sql, [kind.kind])]

@@ -26,6 +26,7 @@ def create_app(survey: Survey, routers: Sequence[APIRouter], needs_token: bool) 
     app = FastAPI(openapi_url=None)
     for router in (sync_routes(Hub(survey)), *routers):
         app.include_router(router)
+    app.state.has_field_screen = any(router.tags == ["field"] for router in routers)
 
     def refuse(_request: Request, error: Exception) -> PlainTextResponse:
         if isinstance(error, HTTPException):

@@ -17,6 +17,7 @@ from survey_trainer import smart_tiles
 from survey_trainer.cli import shared
 from survey_trainer.datasets.model import SPLITS, Finding, boxes_per_species
 from survey_trainer.datasets.reader import read_datasets
+from survey_trainer.datasets.writer import write_dataset
 from survey_trainer.selection import split_tiles
 from survey_trainer.splits import assign_splits
 
@@ -148,6 +149,18 @@ def balance(
         print_table(["Dropped", "Why"], sorted(found.dropped.items()), text_columns=2)
     proof = "no subset keeps more" if found.optimal else "a longer --time-limit may keep more"
     click.echo(f"Kept {len(kept)} of {len(kept) + len(found.dropped)} species on {len(found.tiles)} tiles; {proof}.")
+
+
+@click.command()
+@shared.datasets
+@click.option("--format", "form", type=click.Choice(["voc", "coco"]), default="voc", show_default=True)
+@click.option("-o", "--out", type=options.FOLDER, required=True)
+@options.area
+def convert(datasets: tuple[Path, ...], form: str, out: Path, area_m2: float | None) -> None:
+    """Write DATASETS, such as a survey's reviewed frames, as VOC or COCO. The photos lose their GPS."""
+    photos = shared.read_photos(datasets, area_m2)
+    write_dataset(photos, out, coco=form == "coco")
+    say(f"Wrote {len(photos)} photos to {out}")
 
 
 @click.command()

@@ -4,17 +4,29 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+from PIL import Image, ImageDraw
 
+from survey.counting.detector import PAD_RGB
 from survey.counting.footprint import Footprint
-from survey.counting.geometry import Floats, Ints, Rect, Size
-from survey.errors import SurveyError
+from survey.counting.geometry import Floats, Ints, Pixels, Rect, Size
+from survey.counting.photo import Photo
+from survey.errors import NotAssessed, SurveyError
 
 Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
+
+
+class Circumstances(NamedTuple):
+    """What a survey's records know of a photo, and other datasets show only in its name or folder."""
+
+    day: date | None = None
+    habitat: str | None = None
+    site: str | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,6 +40,22 @@ class LabelledPhoto:
     split: Split | None = None
     footprint: Footprint = field(default_factory=Footprint)
     region: Rect | None = None
+    known: Circumstances = field(default_factory=Circumstances)
+
+    def decode(self, size: Size | None = None) -> Pixels:
+        """With the ground outside a quadrat blanked, because the flowers there have no boxes."""
+        try:
+            pixels = Photo.open(self.path).decode(size)
+        except NotAssessed as error:
+            raise SurveyError(f"{self.path}: {error}") from error
+        if not self.footprint.corners:
+            return pixels
+        size = Size.of(pixels)
+        draw = ImageDraw.Draw(shown := Image.new("1", size))
+        draw.polygon((np.array(self.footprint.corners) * size).ravel().tolist(), fill=1)
+        for box in self.boxes / self.size.xyxy * size.xyxy:
+            draw.rectangle(box.tolist(), fill=1)
+        return np.where(np.asarray(shown)[..., None], pixels, np.array(PAD_RGB, np.uint8))
 
     @property
     def rect(self) -> Rect:

@@ -14,6 +14,7 @@ from survey.counting.photo import Photo, find_photos
 from survey.counting.rules import OTHER_FLOWER, UNKNOWN_FLOWER
 from survey.errors import NotAssessed, SurveyError
 from survey.names import species_key, species_name
+from survey.records.status import is_survey
 from survey_trainer.datasets.formats import Sheet, reporting
 from survey_trainer.datasets.layout import Layout, stem_key
 from survey_trainer.datasets.model import BadLabels, Dataset, Finding, LabelledPhoto, boxes_per_species
@@ -65,6 +66,10 @@ def with_one_spelling(photos: Sequence[LabelledPhoto], known: Sequence[str] = ()
 def _read(path: Path, problems: list[str], findings: list[Finding]) -> list[LabelledPhoto]:
     if not path.exists():
         raise SurveyError(f"{path} does not exist")
+    if is_survey(path):
+        from survey_trainer.datasets.survey_folder import read_survey
+
+        return read_survey(path, findings)
     known_problems = len(problems)
     layout = Layout(path, problems)
     pairs, missing = _pair_with_photos(layout)

@@ -2,9 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from PIL import Image
+
+from survey.errors import SurveyError
 from survey_trainer.datasets.model import LabelledPhoto, boxes_per_species
 
 
@@ -37,6 +43,29 @@ def write_coco(photos: Sequence[LabelledPhoto], path: Path) -> None:
             annotations.append({"id": len(annotations) + 1, "image_id": image_id, "category_id": ids[name], **place})
     categories = [{"id": number, "name": name} for name, number in ids.items()]
     path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
+
+
+def write_dataset(photos: Sequence[LabelledPhoto], folder: Path, coco: bool) -> None:
+    """The photos are encoded afresh, upright, and so carry no GPS or other metadata."""
+    require_empty(folder)
+
+    def copy(number: int, photo: LabelledPhoto) -> LabelledPhoto:
+        path = folder / (photo.split or "") / f"{number:06}-{photo.path.stem[:40]}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(photo.decode()).save(path, quality=95, subsampling=0)
+        return replace(photo, path=path)
+
+    with ThreadPoolExecutor(4) as pool:
+        copies = list(pool.map(copy, count(1), photos))
+    for parent in {photo.path.parent for photo in copies} if coco else ():
+        write_coco([photo for photo in copies if photo.path.parent == parent], parent / "annotations.json")
+    for photo in () if coco else copies:
+        write_voc(photo)
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise SurveyError(f"{folder} is not empty; choose another --out")
 
 
 def _area(photo: LabelledPhoto) -> dict[str, float]:

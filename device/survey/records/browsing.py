@@ -1,0 +1,67 @@
+"""What the office pages list. Each query stays quick at 100,000 frames."""
+
+import sqlite3
+from datetime import date
+
+from survey.records.folder import Survey
+from survey.records.queries import Scope
+
+_TO_REVIEW = "status = 'counted' AND left_out IS NULL AND reviewed = 0"
+
+
+def site_overview(survey: Survey) -> list[sqlite3.Row]:
+    sql = "SELECT site_id, count(*) AS frames, min(day) AS first_day, max(day) AS last_day FROM frames GROUP BY site_id"
+    return survey.db.execute(sql).fetchall()
+
+
+def recent_since(survey: Survey, scope: Scope, frames: int) -> date | None:
+    """The day from which the scope has at most that many frames; None if all of it does."""
+    where, values = scope.where(survey)
+    days = survey.db.execute(f"SELECT day, count(*) FROM frames WHERE {where} GROUP BY day ORDER BY day DESC", values)
+    since = None
+    for day, number in days.fetchall():
+        frames -= number
+        if frames < 0 and since:
+            return date.fromisoformat(since)
+        since = day
+    return None
+
+
+def review_queue(survey: Survey, limit: int) -> list[sqlite3.Row]:
+    """The least certain first: by the lowest score among a frame's unchecked flowers."""
+    sql = f"""SELECT *, (SELECT total(fcus) FROM frame_counts WHERE frame_id = id) AS fcus
+              FROM frames INDEXED BY frames_by_status
+              WHERE {_TO_REVIEW} AND EXISTS (SELECT 1 FROM photos WHERE frame_id = id AND state != 'freed')
+              ORDER BY certainty LIMIT ?"""
+    return survey.db.execute(sql, [limit]).fetchall() if _holds_photos(survey) else []
+
+
+def awaiting_a_ruling(survey: Survey, limit: int) -> list[sqlite3.Row]:
+    sql = """SELECT *, (SELECT total(fcus) FROM frame_counts WHERE frame_id = id) AS fcus
+             FROM frames WHERE status = 'counted' AND left_out = 'doubtful' LIMIT ?"""
+    return survey.db.execute(sql, [limit]).fetchall()
+
+
+def species_counted(survey: Survey) -> list[str]:
+    """By hopping through the index, which DISTINCT would read whole."""
+    names: list[str] = []
+    sql = "SELECT min(species) FROM frame_counts WHERE species > ?"
+    while name := survey.db.value(sql, [names[-1] if names else ""]):
+        names.append(name)
+    return names
+
+
+def most_doubtful_frames(survey: Survey, species: str, limit: int) -> list[str]:
+    sql = """SELECT id FROM frame_counts CROSS JOIN photos USING (frame_id) CROSS JOIN frames ON id = frame_id
+             WHERE species = ? AND lowest_score IS NOT NULL AND state != 'freed' AND left_out IS NULL
+             ORDER BY lowest_score LIMIT ?"""
+    return [frame_id for (frame_id,) in survey.db.execute(sql, [species, limit])]
+
+
+def reviewed_frames(survey: Survey) -> list[str]:
+    sql = "SELECT id FROM frames WHERE status = 'counted' AND left_out IS NULL AND reviewed ORDER BY clock"
+    return [frame_id for (frame_id,) in survey.db.execute(sql)]
+
+
+def _holds_photos(survey: Survey) -> bool:
+    return bool(survey.db.value("SELECT 1 FROM photos LIMIT 1"))

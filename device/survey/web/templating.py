@@ -1,0 +1,25 @@
+"""Rendering the pages, with the HTML report's own macros."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+from survey.models.card import TRIAL_NOTICE
+from survey.reports.page import environment
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return environment(jinja2.PackageLoader("survey.web"))
+
+
+def page(request: Request, template: str, **values: Any) -> HTMLResponse:
+    shared = {
+        "path": request.url.path,
+        "has_field_screen": request.app.state.has_field_screen,
+        "trial_notice": TRIAL_NOTICE,
+    }
+    return HTMLResponse(_templates().get_template(template).render(**shared, **values))

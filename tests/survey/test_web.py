@@ -1,0 +1,269 @@
+"""The pages, in headless Chromium where it is installed, and over real loopback sockets."""
+
+import csv
+import io
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from threading import Thread
+
+import httpx
+import pytest
+from PIL import Image
+
+from helpers import lines, run, write_meadow
+from survey.records.browsing import review_queue
+from survey.records.entries import FlowerFix, plot_id, site_id
+from survey.records.folder import Survey
+from survey.records.queries import frame_starting
+from survey.records.status import read_status
+from survey.web.pages import office_routers
+from survey.web.server import Server
+
+sync_api = pytest.importorskip("playwright.sync_api")
+expect = sync_api.expect
+expect.set_options(timeout=60_000)
+HOSTILE = "<script>window.hacked=1</script>"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not installed")
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    errors, context = [], browser.new_context(ignore_https_errors=True)
+    page = context.new_page()
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    context.close()
+    assert errors == []
+
+
+@pytest.fixture
+def frame(survey, tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(0x8825).update({1: "N", 2: (51.0, 26.0, 0.0), 3: "E", 4: (5.0, 28.0, 0.0)})
+    photo = write_meadow(tmp_path / "a.jpg", {"daisy": 4, "rose": 1}, exif=exif)
+    return lines("capture", "--source", photo, "--site", HOSTILE, "--plot", "1", "--data", survey.folder)[0]["frame_id"]
+
+
+@contextmanager
+def served(survey, secure=False):
+    with Server(survey, office_routers(survey), "127.0.0.1", 0, secure).in_background() as server:
+        yield server.url
+
+
+@pytest.fixture
+def url(survey):
+    with served(survey) as url:
+        yield url
+
+
+def reported(url):
+    totals = {}
+    for row in csv.DictReader(io.StringIO(httpx.get(f"{url}/download/csv").content.decode("utf-8-sig"))):
+        totals[row["species"]] = totals.get(row["species"], 0) + int(row["count"])
+    return totals
+
+
+def edits(page, number):
+    expect(page.locator("#history li")).to_have_count(number)
+
+
+def test_capture_from_the_demo_camera_correct_a_count_and_see_the_report_change(page, tmp_path):
+    command = [sys.executable, "-m", "survey", "capture", "--source", "demo", "--serve", "--port", "0", "--plot", "1"]
+    with subprocess.Popen(
+        [*command, "--data", tmp_path / "rig"], stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as rig:
+        try:
+            url = next(match[0] for line in rig.stderr if (match := re.search(r"http://127.0.0.1:\d+", line)))
+            page.set_viewport_size({"width": 360, "height": 640})
+            page.goto(f"{url}/field")
+            expect(page.locator("#live")).to_have_attribute("src", re.compile("^blob:"))
+            expect(page.locator("#shoot")).to_be_in_viewport(ratio=1)
+
+            def lose_the_answer(route):
+                route.fetch()
+                route.abort()
+
+            page.route("**/api/field/shoot*", lose_the_answer, times=1)
+            page.dblclick("#shoot")
+            expect(page.locator("#verdict")).to_have_text("Saved")
+            expect(page.locator("#counts")).to_contain_text("daisy")
+            page.click("[data-order=next]")
+            expect(page.locator("#plot")).to_have_text("Plot 2")
+            survey = Survey(tmp_path / "rig")
+            assert read_status(survey.db).frames == 1
+
+            before = reported(url)
+            page.goto(f"{url}/frames/{frame_starting(survey, 'last')}")
+            page.keyboard.type("nu")
+            edits(page, 1)
+            after = reported(url)
+            assert (after["unknown flower"], sum(after.values())) == (1, sum(before.values()))
+            page.click("h1 a")
+            expect(page.locator("main")).to_contain_text("unknown flower")
+        finally:
+            rig.terminate()
+
+
+def test_every_correction_can_be_made_by_keyboard_and_a_hostile_name_stays_text(page, url, survey, frame):
+    page.goto(f"{url}/frames/{frame}")
+    page.keyboard.type(f"ns{HOSTILE}\n")
+    edits(page, 1)
+    page.keyboard.type("n2")
+    edits(page, 2)
+    second_guess = survey.frame(frame).rows(FlowerFix)[-1].entry
+    page.keyboard.press("Shift+ArrowRight")
+    edits(page, 3)
+    assert survey.frame(frame).rows(FlowerFix)[-1].entry.box[2] > second_guess.box[2]
+    page.keyboard.press("n")
+    page.keyboard.press("Delete")
+    edits(page, 4)
+    assert len(survey.frame(frame).flowers) == 4
+    page.keyboard.type("zar")
+    expect(page.locator("#standing")).to_contain_text("Reviewed by")
+    state = survey.frame(frame)
+    assert (len(state.flowers), state.counts[HOSTILE], review_queue(survey, 9)) == (6, 1, [])
+    for path in ("/", f"/sites/{site_id(HOSTILE)}", f"/plots/{plot_id(HOSTILE, '1')}", "/species", f"/frames/{frame}"):
+        page.goto(url + path)
+        expect(page.locator("main")).to_contain_text(HOSTILE)
+        assert page.evaluate("window.hacked") is None
+
+
+def test_a_box_is_drawn_with_the_mouse_where_the_photo_shows_it(page, url, survey, frame):
+    page.goto(f"{url}/frames/{frame}")
+    expect(page.locator("#stage img")).to_have_attribute("style", re.compile("scale"))
+    shown = page.locator("#stage img").bounding_box()
+    page.keyboard.down("Shift")
+    page.mouse.move(shown["x"] + shown["width"] / 4, shown["y"] + shown["height"] / 4)
+    page.mouse.down()
+    page.mouse.move(shown["x"] + shown["width"] / 2, shown["y"] + shown["height"] / 2, steps=3)
+    page.mouse.up()
+    edits(page, 1)
+    assert survey.frame(frame).flowers[-1].box == pytest.approx((240, 160, 480, 320), abs=2)
+
+
+def test_the_grid_corrects_many_at_once_and_undoes_it(page, url, frame):
+    page.goto(f"{url}/species?name=daisy")
+    scores = [float(text) for text in page.locator(".crops a").all_inner_texts()]
+    assert len(scores) == 4 and scores == sorted(scores)
+    page.click("#all")
+    page.fill("#actions input", " TULIP")
+    page.keyboard.press("Enter")
+    expect(page.locator(".empty")).to_be_visible()
+    assert reported(url) == {"tulip": 4, "rose": 1}
+    page.click("#undo")
+    expect(page.locator(".crops li")).to_have_count(4)
+
+
+def test_a_change_sent_twice_is_made_once_and_a_stale_review_is_refused(url, survey, frame):
+    http = httpx.Client(base_url=url, headers={"X-Survey": "page"})
+    added = {
+        "batch": "a" * 8,
+        "changes": [{"frame": frame, "action": "flower", "box": [0, 0, 50, 50], "species": "rose"}],
+    }
+    versions = {http.post("/api/changes", json=added).json()["version"] for _ in range(2)}
+    assert len(versions) == len(survey.frame(frame).rows(FlowerFix)) == 1
+    stale = {"batch": "b" * 8, "changes": [{"frame": frame, "action": "review", "seen": "an earlier version"}]}
+    assert http.post("/api/changes", json=stale).status_code == 409
+
+
+def test_served_photos_carry_no_position(url, survey, frame):
+    assert Image.open(survey.photo_of(survey.frame(frame))).getexif().get_ifd(0x8825)
+    assert not Image.open(io.BytesIO(httpx.get(f"{url}/photos/{frame}?px=8192").content)).getexif()
+
+
+def test_every_page_photo_and_action_needs_a_login_when_shared(page, survey, frame):
+    routes = [route for router in office_routers(survey) for route in router.routes if route.path != "/login"]
+    with served(survey, secure=True) as url:
+        for route in routes:
+            for method in route.methods:
+                path = re.sub(r"{\w+}", frame, route.path)
+                assert httpx.request(method, url + path, headers={"X-Survey": "1"}, verify=False).status_code == 401
+        page.goto(f"{url}/frames/{frame}")
+        expect(page).to_have_url(f"{url}/login")
+        page.goto("about:blank")
+        page.goto(run("hub", "login", "Ana", "--url", url, "--data", survey.folder).stdout.strip())
+        expect(page.locator("h1")).to_have_text("Sites")
+        page.goto(f"{url}/frames/{frame}")
+        page.keyboard.type("nu")
+        expect(page.locator("#history")).to_contain_text("Ana set a flower")
+        run("hub", "revoke", "Ana", "--data", survey.folder)
+        page.reload()
+        expect(page).to_have_url(f"{url}/login")
+    assert len(routes) > 10
+
+
+def test_no_other_page_in_the_browser_can_read_or_change_anything(page, url, survey, frame, tmp_path):
+    from functools import partial
+    from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+    script = """async ([url, frame]) => {
+      const body = JSON.stringify({ batch: "cccccccc", changes: [{ frame, action: "voided" }] });
+      const json = { "Content-Type": "application/json", "X-Survey": "page" };
+      await fetch(`${url}/api/changes`, { method: "POST", mode: "no-cors", body }).catch(() => {});
+      await fetch(`${url}/api/changes`, { method: "POST", headers: json, body }).catch(() => {});
+      const image = Object.assign(new Image(), { src: `${url}/photos/${frame}` });
+      return (await Promise.allSettled([fetch(`${url}/download/csv`), image.decode()])).map((r) => r.status);
+    }"""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
+        Thread(target=other.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{other.server_port}/")
+        assert page.evaluate(script, [url, frame]) == ["rejected", "rejected"]
+        other.shutdown()
+    assert survey.frame(frame).left_out is None
+    assert httpx.get(url, headers={"Host": "rebound.example"}).status_code == 403
+    page.goto(url)
+    assert page.evaluate(script, [url, frame]) == ["fulfilled", "fulfilled"]
+    assert survey.frame(frame).left_out == "voided"
+
+
+def test_review_trains_the_next_model_and_sync_brings_it_to_the_rig(
+    page, url, survey, dataset, trained, exported, tmp_path
+):
+    from survey_export.cli import main as export
+    from survey_trainer.cli import main as train
+
+    rig = ["--data", tmp_path / "rig"]
+    run("capture", "--source", dataset, "--frames", 9, "--model", exported, *rig)
+    run("sync", url, *rig)
+    for _ in range(8):
+        page.goto(f"{url}/review/next")
+        page.keyboard.type("nsBellis perennis\nr")
+        expect(page.locator("#standing")).to_contain_text("Reviewed")
+    assert lines("audit", survey.folder, command=train)[0]["photos"] == 8
+    out = tmp_path / "second"
+    run(
+        "fit",
+        survey.folder,
+        dataset,
+        "--from",
+        trained,
+        "--crop-px",
+        128,
+        "--crops",
+        240,
+        "--min-boxes",
+        3,
+        "-o",
+        out,
+        command=train,
+    )
+    run("onnx", out, command=export)
+    run("model", "install", out / "model.wfm", "--data", survey.folder)
+    assert lines("sync", url, *rig)[0]["new_model"] == "second"
+    (model,), (line,) = (
+        lines("model", "show", *rig),
+        lines("capture", "--source", sorted(dataset.glob("*.jpg"))[-1], *rig),
+    )
+    assert "Bellis perennis" in model["species"]
+    assert (line["model"], line["status"]) == (model["id"], "counted")
