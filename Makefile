@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint gpu benchmark
+.PHONY: demo hub train test lint gpu benchmark
 
 demo: .venv/.app
 	$(BIN)/survey capture --source demo --data survey-demo --draw demo.jpg
+
+hub train: .venv/.app
+	$(BIN)/pip install --quiet --editable ".[$@]"
 
 test: .venv/.dev
 	$(BIN)/pytest
@@ -31,5 +34,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[train,rig,dev]"
+	$(BIN)/pip install --quiet --editable ".[train,rig,hub,dev]"
 	touch $@ .venv/.app

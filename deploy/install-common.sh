@@ -58,11 +58,11 @@ ensure_trigger() {
 }
 
 start_services() {
-    install -m 644 "$deploy/survey-capture.service" /etc/systemd/system/
+    install -m 644 "$deploy/survey-capture.service" "$deploy/survey-sync.service" /etc/systemd/system/
     systemctl daemon-reload
     systemctl enable --now gpsd.socket
-    systemctl enable survey-capture.service
-    systemctl restart survey-capture.service
+    systemctl enable survey-capture.service survey-sync.service
+    systemctl restart survey-capture.service survey-sync.service
 }
 
 [ "$(id -u)" = 0 ] || fail "Run the installer with sudo."

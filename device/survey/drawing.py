@@ -1,8 +1,7 @@
 """A photo with its boxes drawn. The result carries no metadata, and so no position."""
 
-import colorsys
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import cycle
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -10,11 +9,12 @@ from survey.counting.geometry import Size
 from survey.counting.photo import Photo
 from survey.records.flowers import Flower
 
+PALETTE = ("#ff5ce1", "#35e0ff", "#ffe14d", "#ff8a3d", "#b79cff", "#ff6b6b", "#7dffd4", "#5c9dff", "#ffc9e0")
+"""None is the green of a meadow."""
 
-def colour_of(species: str) -> str:
-    """The same everywhere, and never the green of a meadow."""
-    hue = (0.47 + 0.7 * (zlib.crc32(species.encode()) * 0.618034 % 1)) % 1
-    return "#" + bytes(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.6, 1)).hex()
+
+def colours_of(species: Iterable[str]) -> dict[str, str]:
+    return dict(zip(sorted(set(species)), cycle(PALETTE)))
 
 
 def reduced(photo: Photo, longest_px: int) -> Image.Image:
@@ -26,8 +26,9 @@ def draw_flowers(photo: Photo, flowers: Sequence[Flower], longest_px: int = 3360
     image = reduced(photo, longest_px)
     scale, text_px = image.width / photo.size.width, max(11, max(image.size) // 110)
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(text_px)
+    colours = colours_of(flower.species for flower in flowers)
     for flower in flowers:
-        box, colour = [edge * scale for edge in flower.box], colour_of(flower.species)
+        box, colour = [edge * scale for edge in flower.box], colours[flower.species]
         draw.rectangle(box, outline=colour, width=max(2, text_px // 7))
         corner = box[0], max(0, box[1] - 1.3 * text_px)
         draw.text(corner, flower.species, colour, font, stroke_width=1 + text_px // 20, stroke_fill="black")

@@ -49,6 +49,9 @@ class Settings(Strict):
     max_tilt_deg: PositiveFloat = 20
     gimbal: bool = False
     sound: bool = True
+    serve: bool = False
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8750
 
     @field_validator("height_range_m")
     @classmethod

@@ -159,7 +159,8 @@ def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(make, t
     hub.add(
         Plot(site="Dommel", name="1", order=1, latitude=51.4, longitude=5.5), Species(name="daisy", sensitive=False)
     )
-    own, foreign = [log(rig, b"%d" % n, {"daisy": 2}) for n in range(3)][0], log(other, b"x", {"daisy": 1}, plot="2")
+    log(rig, b"moves the rig's logical clock past the hub's", {}, plot="9")
+    own, foreign = log(rig, b"1", {"daisy": 2}), log(other, b"x", {"daisy": 1}, plot="2")
     exchange_all()
     for frame in (own, foreign):
         Edit(hub, "ana").fix_flower(hub.frame(frame), box(0), box(0), "rose")

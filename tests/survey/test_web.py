@@ -52,7 +52,8 @@ def frame(survey, tmp_path):
     exif = Image.Exif()
     exif.get_ifd(0x8825).update({1: "N", 2: (51.0, 26.0, 0.0), 3: "E", 4: (5.0, 28.0, 0.0)})
     photo = write_meadow(tmp_path / "a.jpg", {"daisy": 4, "rose": 1}, exif=exif)
-    return lines("capture", "--source", photo, "--site", HOSTILE, "--plot", "1", "--data", survey.folder)[0]["frame_id"]
+    (line,) = lines("capture", "--source", photo, "--site", HOSTILE, "--plot", "1", "--data", survey.folder)
+    return line["frame_id"]
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import click
 
-from survey.cli import capture, count, edit, health, lists, model, rig, serve, status, sync
+from survey.cli import capture, count, edit, health, lists, model, recount, report, rig, serve, status, sync
 from survey.cli.errors import PlainErrors
 
 COMMANDS = [
@@ -17,6 +17,8 @@ COMMANDS = [
     edit.edit,
     model.model,
     rig.rig,
+    report.report,
+    recount.recount,
     sync.sync,
     sync.free,
     sync.backup,

@@ -25,6 +25,9 @@ from survey.cli import options
 @click.option("--button", "button_pin", type=click.IntRange(1, 40), help="The header pin of a button.")
 @click.option("--mavlink", help="An autopilot, such as /dev/ttyTHS1,921600 or udpin:127.0.0.1:14550.")
 @click.option("--gpsd", help="gpsd's address, or '' for none.  [default: 127.0.0.1:2947]")
+@click.option("--serve", is_flag=True, default=None, help="Serve the field screen, for a phone or browser.")
+@click.option("--host", help="For --serve: 0.0.0.0 shares it, with TLS and a login.  [default: 127.0.0.1]")
+@click.option("--port", type=click.IntRange(0, 65535), help="For --serve.  [default: 8750]")
 @options.data
 @options.model
 @options.area
@@ -35,6 +38,7 @@ from survey.cli import options
 def capture(**given: Any) -> None:
     """Take photos, count their flowers, and log both."""
     from survey.cli.capture_run import CaptureOptions, run_capture
+    from survey.settings import Settings
 
-    overrides = {key: given.pop(key) for key in ("source", "observer", "interval_s", "button_pin", "mavlink", "gpsd")}
+    overrides = {key: given.pop(key) for key in list(given) if key in Settings.model_fields}
     run_capture(CaptureOptions(**given), {key: value for key, value in overrides.items() if value is not None})

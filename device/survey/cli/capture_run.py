@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 from survey.cli import options as shared
 from survey.cli.printing import say
 from survey.cli.results import Presenter, Result
+from survey.cli.serve import login_link, needing_hub_extra
 from survey.counting.footprint import Footprint
 from survey.counting.photo import photos_in
 from survey.errors import SurveyError
@@ -104,7 +105,7 @@ def run_capture(options: CaptureOptions, overrides: dict[str, Any]) -> None:
     if demo and "gpsd" not in overrides:
         settings = settings.model_copy(update={"gpsd": ""})
     watched, files = _paths(source)
-    automatic = bool(settings.interval_s or settings.button_pin or settings.mavlink)
+    automatic = bool(settings.interval_s or settings.button_pin or settings.mavlink or settings.serve)
     keys = sys.stdin.isatty() and not demo if options.keys is None else options.keys
     waits = not files and bool(keys or automatic or watched)
     survey = Survey(folder, create=True)
@@ -128,9 +129,13 @@ def run_capture(options: CaptureOptions, overrides: dict[str, Any]) -> None:
         stack.callback(queue.finish)
         stack.callback(rig.stop.set)
         if waits:
+            if settings.serve:
+                stack.enter_context(_field_screen(rig, settings))
             stack.enter_context(wiring.triggering(rig, keys, watched, automatic))
             place, room = f"site {rig.plot.site}, plot {rig.plot.name}", survey.room_photos()
-            terminal.told(f"Ready at {place}, with room for about {room:,} photos. {wiring.KEYS_HELP * keys}")
+            rig.listener.told(f"Ready at {place}, with room for about {room:,} photos")
+            if keys:
+                say(wiring.KEYS_HELP)
             rig.run()
         else:
             shots: Iterable[Shot] = map(file_shot, files) if files else map(Rig.expose, repeat(rig))
@@ -140,6 +145,23 @@ def run_capture(options: CaptureOptions, overrides: dict[str, Any]) -> None:
     terminal.presenter.finish()
     if files and queue.abandon.is_set():
         raise SurveyError("interrupted; run the same command again to take in the rest")
+
+
+def _field_screen(rig: Rig, settings: Settings) -> AbstractContextManager[object]:
+    with needing_hub_extra():
+        from survey.web.field import FieldScreen, field_routes
+        from survey.web.pages import office_routers
+        from survey.web.server import Server
+
+    rig.listener = screen = FieldScreen(rig.listener)
+    rig.queue.problem = screen.problem
+    server = Server(rig.survey, [field_routes(rig, screen), *office_routers(rig.survey)], settings.host, settings.port)
+    say(f"The field screen is at {server.url}/field")
+    if server.secure:
+        rig.survey.db.remember("served_at", server.url)
+        if sys.stderr.isatty():  # A token must not end up in a service's log.
+            say(login_link(rig.survey, settings.observer or "field screen", server.url))
+    return server.in_background()
 
 
 def _paths(source: str | None) -> tuple[Path | None, list[Path]]:

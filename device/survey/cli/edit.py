@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from survey.cli import options
-from survey.cli.printing import print_records
+from survey.cli.printing import print_records, say
 from survey.errors import SurveyError
 
 if TYPE_CHECKING:
@@ -29,12 +29,13 @@ _author = click.option("--by", "author", help="Who makes the edit.  [default: yo
 @options.as_json
 def frames(scope: "Scope", last: int | None, data: Path | None, as_json: bool) -> None:
     """List the logged frames."""
+    from survey.models.card import TRIAL_NOTICE
     from survey.records.entries import Plot
-    from survey.records.queries import list_frames
+    from survey.records.queries import any_trial, list_frames
 
     survey = options.open_survey(data)
     plots, records = survey.journal.latest(Plot), []
-    for row in list_frames(survey, scope, last or (-1 if as_json else 50)):
+    for row in (rows := list_frames(survey, scope, last or (-1 if as_json else 50))):
         plot = plots.get(row["plot_id"])
         record = {
             "frame_id": row["id"] if as_json else row["id"][:12],
@@ -55,6 +56,8 @@ def frames(scope: "Scope", last: int | None, data: Path | None, as_json: bool) -
         )
         records.append(record | {key: row[key] for key in details if as_json})
     print_records(records, as_json)
+    if any_trial(survey, rows):
+        say(TRIAL_NOTICE, "yellow")
 
 
 @click.group()

@@ -76,7 +76,7 @@ def check(rebuild: bool, data: Path | None, as_json: bool) -> None:
         click.echo(f"The database is sound. {tally}.")
     for frame_id in recovered:
         say(
-            f"Frame {frame_id[:12]} has no plot yet; give it one with `survey edit move`, then run `survey recount`.",
+            f"Frame {frame_id[:12]} has no plot yet; give it one with `survey edit move`, then `survey recount`.",
             "yellow",
         )
     if problems:

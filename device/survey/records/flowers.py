@@ -36,7 +36,7 @@ def stored_form(found: Detections, species: Sequence[str]) -> dict[str, object]:
     best = np.argsort(-found.class_scores, axis=1, kind="stable")[:, :GUESSES]
     scores = np.take_along_axis(found.class_scores, best, axis=1).astype(float).round(4).tolist()
     named, indexes = np.unique(best, return_inverse=True)
-    labels: list[list[int]] = indexes.reshape(best.shape).tolist()
+    labels = [row.tolist() for row in indexes.reshape(best.shape)]
     guesses = [list(zip(*pair, strict=True)) for pair in zip(labels, scores, strict=True)]
     boxes = found.boxes.astype(float).round(1).tolist()
     return {"species": [species[index] for index in named], "detections": list(zip(boxes, guesses, strict=True))}

@@ -1,13 +1,14 @@
 """Finding frames in the derived tables."""
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 from survey.errors import SurveyError
 from survey.names import place_key
-from survey.records.entries import Plot, site_id
+from survey.records.entries import Model, Plot, site_id
 from survey.records.folder import Survey
 
 IN_TOTALS = "status = 'counted' AND left_out IS NULL"
@@ -50,6 +51,12 @@ def list_frames(survey: Survey, scope: Scope, last: int = -1) -> list[sqlite3.Ro
     sql = f"""SELECT *, (SELECT total(fcus) FROM frame_counts WHERE frame_id = id) AS fcus
               FROM frames WHERE {where} ORDER BY clock DESC LIMIT ?"""
     return survey.db.execute(sql, [*values, last]).fetchall()[::-1]
+
+
+def any_trial(survey: Survey, frames: Iterable[sqlite3.Row]) -> bool:
+    """Whether any of these frames shows a trial model's count."""
+    trial = {model.id for model in survey.journal.of_kind(Model) if model.trial_only}
+    return any(frame["model_id"] in trial and not frame["reviewed"] for frame in frames)
 
 
 def frame_starting(survey: Survey, prefix: str) -> str:

@@ -60,6 +60,7 @@ CREATE TABLE frames (
 ) WITHOUT ROWID;
 CREATE INDEX frames_by_visit ON frames (plot_id, day);
 CREATE INDEX frames_by_site ON frames (site_id, day);
+CREATE INDEX frames_by_day ON frames (day);
 CREATE INDEX frames_by_clock ON frames (clock);
 CREATE INDEX frames_by_status ON frames (status, left_out, reviewed, certainty);
 CREATE TABLE frame_counts (

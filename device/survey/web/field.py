@@ -42,7 +42,7 @@ class FieldScreen:
         self.also.unreadable(source, reason)
 
     def told(self, news: str) -> None:
-        self._announce("plot", news.partition("Space:")[0])
+        self._announce("plot", news)
         self.also.told(news)
 
     def problem(self, message: str) -> None:

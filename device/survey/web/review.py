@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from survey.counting.geometry import Rect, Size, centres, sides
 from survey.counting.rules import UNKNOWN_FLOWER
-from survey.drawing import colour_of
+from survey.drawing import colours_of
 from survey.errors import SurveyError
 from survey.names import species_key, species_name
 from survey.records import browsing
@@ -18,6 +18,7 @@ from survey.records.corrections import Edit
 from survey.records.current import FrameState
 from survey.records.entries import Box, Correction, FlowerFix, Model, Plot, Species, plot_id
 from survey.records.folder import Survey
+from survey.records.queries import any_trial
 from survey.web.templating import page
 
 QUEUE_LENGTH = 60
@@ -44,6 +45,7 @@ class Changes(BaseModel):
 def frame_view(state: FrameState) -> dict[str, Any]:
     """What the pages' scripts know of a frame."""
     corrections = [row.entry for row in state.history if isinstance(row.entry, Correction)]
+    colours = colours_of(state.counts)
     return {
         "id": state.id,
         "version": f"{len(state.history)} {state.history[-1].stamp}",
@@ -60,7 +62,7 @@ def frame_view(state: FrameState) -> dict[str, Any]:
             {"box": f.box, "origin": f.origin, "species": f.species, "guesses": f.guesses, "checked": f.checked}
             for f in state.flowers
         ],
-        "counts": [[name, fcus, colour_of(name)] for name, fcus in state.counts.items()],
+        "counts": [[name, fcus, colours[name]] for name, fcus in state.counts.items()],
         "history": [
             [entry.author, f"{entry.made:%Y-%m-%d %H:%M}", _described(entry)] for entry in corrections[::-1][:50]
         ],
@@ -91,7 +93,14 @@ def review_routes(survey: Survey) -> APIRouter:
     def queue(request: Request) -> Response:
         frames, doubtful = browsing.review_queue(survey, QUEUE_LENGTH), browsing.awaiting_a_ruling(survey, QUEUE_LENGTH)
         plots = {key: survey.journal.described(Plot, key) for key in {row["plot_id"] for row in frames + doubtful}}
-        return page(request, "queue.html", frames=frames, doubtful=doubtful, plots=plots)
+        return page(
+            request,
+            "queue.html",
+            frames=frames,
+            doubtful=doubtful,
+            plots=plots,
+            trial=any_trial(survey, frames + doubtful),
+        )
 
     @router.get("/review/next")
     def next_frame(after: str = "") -> Response:

@@ -12,7 +12,8 @@ const chosen = () => frame.flowers.find((flower) => same(flower.origin, chosenOr
 const centre = ([left, top, right, bottom]) => [(left + right) / 2, (top + bottom) / 2];
 const area = ([left, top, right, bottom]) => (right - left) * (bottom - top);
 // The order of the walk is fixed when the page opens, so that checking a flower does not reshuffle it.
-const walk = data.frame.flowers.toSorted((a, b) => (a.checked || !a.guesses[0] ? 1 : a.guesses[0][1]) - (b.checked || !b.guesses[0] ? 1 : b.guesses[0][1])).map((flower) => flower.origin);
+const certainty = (flower) => (flower.checked ? 1 : flower.guesses[0][1]);
+const walk = data.frame.flowers.toSorted((a, b) => certainty(a) - certainty(b)).map((flower) => flower.origin);
 
 function show(latest = frame) {
   frame = latest;

@@ -92,7 +92,7 @@ export class Stage {
     if (this.marked) {
       const [x, y, width, height] = place(this.marked);
       pen.strokeRect(x, y, width, height);
-      for (const u of [x, x + width]) for (const v of [y, y + height]) pen.fillRect(u - 5, v - 5, 10, 10);
+      for (const u of [x - 7, x + width]) for (const v of [y - 7, y + height]) pen.fillRect(u, v, 7, 7);
     }
   }
 }
