@@ -13,8 +13,8 @@ from survey.models.reference import record_reference
 from survey_export.cases import parity_cases, reference_tiles
 from survey_export.parity import Parity, compare
 from survey_export.to_onnx import export_graph
-from survey_trainer.checkpoint import VALIDATION_NAME, Checkpoint, checkpoint_file
-from survey_trainer.datasets.model import LabelledPhoto, in_split
+from survey_trainer.checkpoint import Checkpoint, checkpoint_file
+from survey_trainer.datasets.model import VALIDATION_NAME, LabelledPhoto, in_split
 from survey_trainer.datasets.reader import read_datasets
 
 

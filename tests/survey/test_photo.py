@@ -79,3 +79,10 @@ def test_a_memory_cards_litter_is_passed_over(tmp_path):
         (tmp_path / name).write_bytes(JPEG)
     (tmp_path / "DCIM/loop").symlink_to(tmp_path)
     assert find_photos(tmp_path) == [tmp_path / "DCIM/Bé 1.JPG"]
+
+
+def test_a_sticks_recycle_bin_and_a_file_servers_thumbnails_are_not_photos(tmp_path):
+    for name in ("$RECYCLE.BIN/$R1.jpg", "@eaDir/SYNOPHOTO_THUMB_XL.jpg", "DCIM/a.jpg"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_bytes(JPEG)
+    assert find_photos(tmp_path) == [tmp_path / "DCIM/a.jpg"]

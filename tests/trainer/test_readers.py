@@ -70,6 +70,9 @@ FORMS = {
         "a.txt": YOLO.replace(".", ",").replace("\n", "\r\n"),
         "classes.txt": "\ufeffdaisy\r\nrose\r\n",
     },
+    "yolo names from powershell": {"a.txt": YOLO, "classes.txt": "daisy\r\nrose\r\n\r\n".encode("utf-16")},
+    "voc beside a coco split": {"a.xml": voc(), "train.json": COCO},
+    "voc with a run inside": {"a.xml": voc(), "run/run.id": "", "run/valid.json": COCO.replace("rose", "old")},
     "all at once": {"a.xml": voc(), "c.json": COCO, "annotations.xml": CVAT, "a.txt": YOLO, "obj.names": "daisy\nrose"},
 }
 
@@ -127,6 +130,47 @@ def test_given_splits_are_read_though_file_names_repeat(tmp_path, photos, labels
         write(tmp_path / labels.format(split) / "a.txt", f"{label} .5 .5 .1 .1")
     found = {(p.split, p.size.width, *p.names) for p in read_datasets([tmp_path]).photos}
     assert found == {("train", 200, "daisy"), ("valid", 201, "rose"), ("test", 202, "tulip")}
+
+
+def test_split_folders_named_one_by_one_keep_their_splits(tmp_path):
+    for split in ("train", "test"):
+        photo(tmp_path / split / "a.jpg")
+        write(tmp_path / split / "a.xml", voc())
+    assert [p.split for p in read_datasets([tmp_path / "train", tmp_path / "test"]).photos] == ["train", "test"]
+    assert [p.split for p in read_datasets([tmp_path / "test"]).photos] == [None]
+
+
+def test_labels_whose_photo_is_gone_do_not_land_on_its_namesake_in_another_split(tmp_path):
+    photo(tmp_path / "train/a.jpg")
+    write(tmp_path / "train/a.xml", voc())
+    write(tmp_path / "test/a.xml", voc(BOXES[:1]))
+    with pytest.raises(BadLabels, match=r"test/a\.xml: no photo named a"):
+        read_datasets([tmp_path])
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig"])
+def test_class_names_keep_their_accents(tmp_path, encoding):
+    photo(tmp_path / "a.jpg")
+    write(tmp_path / "a.txt", YOLO)
+    write(tmp_path / "classes.txt", "pâquerette\r\nHippocrépis\r\n".encode(encoding))
+    assert read_datasets([tmp_path]).photos[0].names == ("pâquerette", "Hippocrépis")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"classes.txt": "daisy\n\nrose"}, "blank line"),
+        ({"data.yaml": "names: daisy, rose"}, "must be a list"),
+        ({"data.yaml": "names: [daisy, rose]\nkpt_shape: [2, 3]"}, "keypoints"),
+        ({"data.yaml": "names: [daisy, rose]", "classes.txt": "rose\ndaisy"}, "name the classes differently"),
+    ],
+)
+def test_class_names_that_could_be_read_two_ways_are_refused(tmp_path, files, message):
+    photo(tmp_path / "a.jpg")
+    for name, text in {"a.txt": YOLO, **files}.items():
+        write(tmp_path / name, text)
+    with pytest.raises(BadLabels, match=f"(?s)^1 problem.*{message}"):
+        read_datasets([tmp_path])
 
 
 def test_vocs_image_sets_give_the_splits(tmp_path):

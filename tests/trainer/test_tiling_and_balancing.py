@@ -9,10 +9,12 @@ from PIL import Image
 from helpers import lines
 from survey.counting.geometry import Size
 from survey.errors import SurveyError
+from survey.models.file import STARTER, ModelFile
 from survey_trainer.balancing import balance
 from survey_trainer.cli import main
 from survey_trainer.datasets.model import LabelledPhoto, boxes_per_species, in_split
 from survey_trainer.datasets.reader import read_datasets
+from survey_trainer.evaluation import as_before, choose
 from survey_trainer.selection import select_for_edge, split_tiles
 from survey_trainer.smart_tiles import best_lines, boxes_cut, equal_lines, smart_tiles
 from survey_trainer.splits import assign_splits, day_of
@@ -117,3 +119,29 @@ def test_a_species_too_rare_to_learn_becomes_other_flower():
     selection = select_for_edge(PHOTOS, "photo", 0, 20)
     assert selection.species == ("a", "b", "other flower")
     assert "counted as other flower" in selection.left_out["c"]
+
+
+def test_a_copy_of_a_training_photo_is_never_held_out():
+    photos = [replace(PHOTOS[0], split=split) for split in ("valid", "train", "test", None)]
+    found = assign_splits([*photos, replace(PHOTOS[1], split="valid")])
+    assert [photo.split for photo in found] == ["train"] * 4 + ["valid"]
+
+
+def test_photos_that_are_all_named_for_testing_say_so():
+    with pytest.raises(SurveyError, match="label files say test"):
+        assign_splits([replace(photo, split="test") for photo in PHOTOS])
+
+
+def card_that_used(**photos):
+    return ModelFile.load(STARTER).card.model_copy(update={"photos": photos})
+
+
+def test_a_photo_whose_tile_the_parent_learnt_stays_in_training():
+    parent = card_that_used(train=(f"{PHOTOS[0].fingerprint()}@0,0",))
+    assert [photo.split for photo in as_before(PHOTOS[:2], parent)] == ["train", None]
+
+
+def test_a_given_test_split_is_scored_together_with_photos_that_the_run_held_out():
+    photos = [replace(PHOTOS[0], split="test"), *PHOTOS[1:3]]
+    card = card_that_used(test=(PHOTOS[1].fingerprint(),), train=(PHOTOS[2].fingerprint(),))
+    assert choose(photos, card, "test", per_tile=False) == (photos[:2], 0)

@@ -16,8 +16,6 @@ from survey_trainer.network import build_network
 from survey_trainer.torch_detector import TorchDetector
 
 CHECKPOINT_NAME = "checkpoint.safetensors"
-VALIDATION_NAME = "valid.json"
-"""Beside the checkpoint: its validation photos in COCO form, which the parity gate uses."""
 
 
 def checkpoint_file(path: Path) -> Path:

@@ -17,7 +17,7 @@ from survey.errors import NotAssessed, SurveyError
 from survey.models.backends import load_model
 from survey.models.card import ModelCard
 from survey.models.file import ModelFile
-from survey_trainer.datasets.model import LabelledPhoto, in_split
+from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.reader import with_one_spelling
 from survey_trainer.metrics import Outcome
 from survey_trainer.smart_tiles import smart_tiles
@@ -53,6 +53,16 @@ def in_model_terms(photos: Sequence[LabelledPhoto], rules: Rules) -> list[Labell
     return result
 
 
+def as_before(photos: Sequence[LabelledPhoto], parent: ModelCard) -> list[LabelledPhoto]:
+    """A photo that the parent learnt from, even one tile of it, cannot validate or test its child."""
+    learnt = _fingerprints(parent, "train")
+    return [replace(photo, split="train") if photo.fingerprint() in learnt else photo for photo in photos]
+
+
+def _fingerprints(card: ModelCard, split: str) -> set[str]:
+    return {identity.split("@")[0] for identity in card.photos.get(split, ())}
+
+
 def choose(
     photos: Sequence[LabelledPhoto], card: ModelCard, split: str, per_tile: bool
 ) -> tuple[list[LabelledPhoto], int]:
@@ -64,11 +74,10 @@ def choose(
             return own, 0
     if split == "all":
         return list(photos), 0
-    used = {name: {identity.split("@")[0] for identity in identities} for name, identities in card.photos.items()}
-    seen = used.get("train", set()) | (used.get("valid", set()) if split == "test" else set())
-    given = in_split(photos, "test" if split == "test" else "valid")
-    recorded_photos = [photo for photo in photos if photo.fingerprint() in used.get(split, ())]
-    candidates = given or recorded_photos or (photos if split == "test" else [])
+    seen = _fingerprints(card, "train") | (_fingerprints(card, "valid") if split == "test" else set())
+    held_out = _fingerprints(card, split)
+    in_that_split = [photo for photo in photos if photo.split == split or photo.fingerprint() in held_out]
+    candidates = in_that_split or (photos if split == "test" else [])
     unseen = [photo for photo in candidates if photo.fingerprint() not in seen]
     if not unseen:
         raise SurveyError(f"there are no {split} photos that the model has not seen; --split all scores every photo")

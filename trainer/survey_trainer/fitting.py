@@ -17,12 +17,12 @@ from survey.counting.geometry import sides
 from survey.errors import SurveyError
 from survey.models.card import ModelCard
 from survey_trainer import loop, metrics
-from survey_trainer.checkpoint import CHECKPOINT_NAME, VALIDATION_NAME, Checkpoint
+from survey_trainer.checkpoint import CHECKPOINT_NAME, Checkpoint
 from survey_trainer.crops import SCALE_RANGE, Crops, Tiles
-from survey_trainer.datasets.model import SPLITS, LabelledPhoto, in_split, thinned
+from survey_trainer.datasets.model import RUN_ID_NAME, SPLITS, VALIDATION_NAME, LabelledPhoto, in_split, thinned
 from survey_trainer.datasets.reader import with_one_spelling
 from survey_trainer.datasets.writer import write_coco
-from survey_trainer.evaluation import in_model_terms
+from survey_trainer.evaluation import as_before, in_model_terms
 from survey_trainer.network import PRESETS
 from survey_trainer.photo_cache import PhotoCache
 from survey_trainer.selection import Selection, select_for_edge, select_for_paper
@@ -65,7 +65,7 @@ def fit(
     out, parent = settings.out, Checkpoint.load(settings.parent) if settings.parent else None
     if parent:
         settings = replace(settings, preset=parent.card.preset, backbone=parent.card.backbone)
-        photos = [_as_before(photo, parent.card) for photo in with_one_spelling(photos, parent.card.species)]
+        photos = as_before(with_one_spelling(photos, parent.card.species), parent.card)
     out.mkdir(parents=True, exist_ok=True)
     with FileLock(out / ".lock"):  # Processes that share the folder prepare it once.
         _claim(out, photos, settings)
@@ -101,18 +101,13 @@ def fit(
     return card
 
 
-def _as_before(photo: LabelledPhoto, parent: ModelCard) -> LabelledPhoto:
-    """A photo that the parent learnt from cannot validate or test its child."""
-    return replace(photo, split="train") if photo.fingerprint() in parent.photos.get("train", ()) else photo
-
-
 def _claim(out: Path, photos: Sequence[LabelledPhoto], settings: Settings) -> None:
     """A run resumes only with the data and settings that it began with."""
     if (out / CHECKPOINT_NAME).exists():
         raise SurveyError(f"{out} already holds a finished run; choose another --out")
     data = [(photo.path.name, photo.names, photo.boxes.tobytes(), photo.footprint) for photo in photos]
     digest = hashlib.sha256(repr((replace(settings, out=Path()), data)).encode()).hexdigest()
-    began = out / "run.id"
+    began = out / RUN_ID_NAME
     if not began.exists() or began.read_text() != digest:
         if (out / loop.RESUME_NAME).exists():
             raise SurveyError(f"{out} holds an unfinished run with other data or settings; choose another --out")

@@ -55,14 +55,28 @@ def _group(photos: Sequence[LabelledPhoto], by: str) -> list[list[LabelledPhoto]
 
 def assign_splits(photos: Sequence[LabelledPhoto], by: str = "photo", seed: int = 0) -> list[LabelledPhoto]:
     """Keeps given splits and divides the rest. Validation photos come out of training if none are given."""
+    photos = _copies_together(photos)
     given = [photo for photo in photos if photo.split]
     done = given + _divide([photo for photo in photos if not photo.split], SHARES, by, seed)
     if not any(photo.split == "valid" for photo in done):
         training = [photo for photo in done if photo.split == "train"]
         done = [p for p in done if p.split == "test"] + _divide(training, {"train": 0.85, "valid": 0.15}, by, seed)
     if not {"train", "valid"} <= {photo.split for photo in done}:
+        if given and not any(photo.split == "train" for photo in done):
+            raise SurveyError(
+                f"no photo is for training: the names of their folders or label files say {given[0].split}"
+            )
         raise SurveyError(f"too few different {by}s to have both training and validation photos")
     return done
+
+
+def _copies_together(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
+    """Copies of a photo all take the least held-out split that any of them was given."""
+    moved: dict[LabelledPhoto, LabelledPhoto] = {}
+    for copies in _group(photos, "photo"):
+        split = next((split for split in SPLITS if any(photo.split == split for photo in copies)), None)
+        moved |= {photo: replace(photo, split=split) for photo in copies}
+    return [moved[photo] for photo in photos]
 
 
 def _divide(photos: Sequence[LabelledPhoto], shares: dict[Split, float], by: str, seed: int) -> list[LabelledPhoto]:

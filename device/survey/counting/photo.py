@@ -20,6 +20,8 @@ Image.MAX_IMAGE_PIXELS = None  # Ours is the only limit.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
 # Phones' HEIC files are listed so that they are reported as unreadable, not passed over.
 SUFFIXES = (".jpg", ".jpeg", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
+# Deleted photos, thumbnails, and folders that only the system may open.
+SYSTEM_FOLDERS = ("$recycle.bin", "#recycle", "@eadir", "system volume information", "lost+found")
 
 TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -108,7 +110,7 @@ def find_files(folder: Path) -> list[Path]:
     """Every file under a folder, in order, without the hidden litter of memory cards."""
     found = []
     for path in sorted(folder.iterdir()):
-        if not path.name.startswith("."):
+        if not path.name.startswith(".") and path.name.lower() not in SYSTEM_FOLDERS:
             loops = path.is_symlink() and folder.resolve().is_relative_to(path.resolve())
             found += [] if loops else find_files(path) if path.is_dir() else [path]
     return found

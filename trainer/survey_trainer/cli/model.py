@@ -8,6 +8,7 @@ import click
 
 from survey.cli import options
 from survey.cli.printing import print_table, say
+from survey.counting.rules import OTHER_FLOWER
 from survey.durable import write_durably
 from survey_trainer.cli import shared
 from survey_trainer.cli.shared import POSITIVE
@@ -147,6 +148,9 @@ def _print_scores(scores: dict[str, Any]) -> None:
     click.echo(f"\n{scores['photos']} {scores['unit']}, {scores['boxes']} boxes")
     for name in ("ap50", "ap50_95", "percent_correct", "count_error", "count_bias", "richness_error"):
         click.echo(f"{name:16}{shown(scores[name])}")
+    if outside := ", ".join(scores["outside_model"]):
+        fate = f"scored as {OTHER_FLOWER}" if OTHER_FLOWER in scores["species"] else "left out of these figures"
+        say(f"Labelled, but not known to the model by name, and so {fate}: {outside}.", "yellow")
     if scores["seen_in_training"]:
         say(f"{scores['seen_in_training']} photos were left out, because the model saw them in training.", "yellow")
     for photo, reason in scores["not_assessed"].items():

@@ -13,6 +13,8 @@ import yaml
 from defusedxml import ElementTree
 
 from survey.counting.geometry import Size
+from survey.errors import SurveyError
+from survey.text import read_text
 
 
 @dataclass(slots=True)
@@ -48,6 +50,8 @@ def reporting(problems: list[str], where: object) -> Iterator[None]:
         yield
     except KeyError as error:
         problems.append(f"{where}: {error} is missing")
+    except SurveyError as error:
+        problems.append(str(error))
     except (ValueError, TypeError, AttributeError, OSError, RecursionError, ParseError, yaml.YAMLError) as error:
         problems.append(f"{where}: {error}")
 
@@ -127,11 +131,18 @@ def read_coco(path: Path, problems: list[str]) -> list[Sheet]:
 
 def read_yolo_names(path: Path) -> dict[int, str]:
     """Empty for a YAML file that is about something else."""
-    text = path.read_text("utf-8-sig")
+    text = read_text(path)
     if path.suffix.lower() not in (".yaml", ".yml"):
-        return dict(enumerate(line for line in text.splitlines() if line.strip()))
+        lines = [line.strip() for line in text.strip().splitlines()]
+        if "" in lines:
+            raise ValueError("tools differ on whether a blank line takes a class number; remove it or name it")
+        return dict(enumerate(lines))
     document = yaml.load(text, yaml.BaseLoader)  # Keeps a class called "no" or "007" as text.
     names = document.get("names", []) if isinstance(document, dict) else []
+    if names and "kpt_shape" in document:
+        raise ValueError("these are YOLO keypoints; export boxes or polygons")
+    if names and isinstance(names, str):
+        raise ValueError("names must be a list, such as [daisy, rose]")
     return {int(index): name for index, name in names.items()} if isinstance(names, dict) else dict(enumerate(names))
 
 

@@ -4,12 +4,15 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import combinations
 from pathlib import Path, PureWindowsPath
 
 from survey.counting.photo import find_files, is_photo
+from survey.names import species_key
+from survey.text import read_text
 from survey_trainer.datasets import formats
 from survey_trainer.datasets.formats import Sheet, reporting
-from survey_trainer.datasets.model import Split
+from survey_trainer.datasets.model import RUN_ID_NAME, VALIDATION_NAME, Split
 
 SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -25,7 +28,10 @@ class Layout:
         """`path` is a folder, or one COCO, CVAT or `data.yaml` file with its photos beside or below it."""
         self.root = path if path.is_dir() else path.parent
         self.problems = problems
-        self.files = find_files(self.root)
+        files = find_files(self.root)
+        # A run that was written inside the dataset repeats some of its labels.
+        repeats = {file.with_name(VALIDATION_NAME) for file in files if file.name == RUN_ID_NAME}
+        self.files = [file for file in files if file not in repeats]
         self.photos = [file for file in self.files if is_photo(file)]
         if path.is_file() and not _holds_names(path):
             self.files = [path]
@@ -51,18 +57,21 @@ class Layout:
             named = sheet.source.parent / name.replace("\\", "/")
             if is_photo(named) and named.is_file():
                 return named
-            if candidates := self._by_stem.get(stem_key(name)):
+            # Cameras reuse file names, so a namesake in another split's folder is another photo.
+            own, namesakes = self._folder_split(sheet.source), self._by_stem.get(stem_key(name), [])
+            if candidates := [photo for photo in namesakes if not own or self._folder_split(photo) in (own, None)]:
                 return _nearest(candidates, named, sheet.split_hint)
         return None
 
     def split_of(self, sheet: Sheet, photo: Path) -> Split | None:
         words = re.findall("[a-z]+", sheet.split_hint.lower())
-        for path in (sheet.source, photo):
-            if path.is_relative_to(self.root):
-                matches = map(_ONLY_A_SPLIT.fullmatch, map(str.lower, path.relative_to(self.root).parts[:-1]))
-                words += [match[1] for match in matches if match]
-        by_place = next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
+        hinted = next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
+        by_place = hinted or self._folder_split(sheet.source) or self._folder_split(photo)
         return by_place or self._listed.get(stem_key(photo.name))
+
+    def _folder_split(self, file: Path) -> Split | None:
+        folders = file.relative_to(self.root).parts[:-1] if file.is_relative_to(self.root) else ()
+        return next(filter(None, map(split_named, folders)), None)
 
     def _read_split_lists(self) -> dict[str, Split]:
         """VOC's ImageSets and Darknet's train.txt. A photo in several lists takes the most held-out."""
@@ -71,7 +80,7 @@ class Layout:
             for file in self.files:
                 if file.name.lower() == f"{word}.txt" and word not in self._by_stem:
                     with reporting(self.problems, file):
-                        lines = map(str.strip, file.read_text("utf-8-sig").splitlines())
+                        lines = map(str.strip, read_text(file).splitlines())
                         listed |= {stem_key(n if is_photo(Path(n)) else f"{n}.jpg"): split for n in lines}
         return listed
 
@@ -86,9 +95,11 @@ class Layout:
             return []
         # One split's folder may be given, with the class names a level up.
         above = [file for file in self.root.absolute().parent.glob("*") if file.is_file()]
+        known_problems = len(self.problems)
         names = self._read_names(self.files) or self._read_names(above)
         if not names:
-            self.problems.append(f"{files[0]}: YOLO labels need a data.yaml, classes.txt or obj.names file")
+            if len(self.problems) == known_problems:
+                self.problems.append(f"{files[0]}: YOLO labels need a data.yaml, classes.txt or obj.names file")
             return []
         sheets = []
         for file in files:
@@ -102,7 +113,16 @@ class Layout:
         for file in filter(_holds_names, files):
             with reporting(self.problems, file):
                 names[file] = formats.read_yolo_names(file)
+        for one, other in combinations(names, 2):
+            both = names[one].keys() & names[other].keys() if one.parent == other.parent else ()
+            if any(species_key(str(names[one][n])) != species_key(str(names[other][n])) for n in both):
+                self.problems.append(f"{one} and {other} name the classes differently; remove one")
         return {file: found for file, found in names.items() if found}
+
+
+def split_named(folder: str) -> Split | None:
+    match = _ONLY_A_SPLIT.fullmatch(folder.lower())
+    return SPLIT_WORDS.get(match[1]) if match else None
 
 
 def stem_key(name: str) -> str:

@@ -19,6 +19,10 @@ from survey.errors import NotAssessed, SurveyError
 
 Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
+RUN_ID_NAME = "run.id"
+"""Marks a training run's folder."""
+VALIDATION_NAME = "valid.json"
+"""Beside the checkpoint: its validation photos in COCO form, which the parity gate uses."""
 
 
 class Circumstances(NamedTuple):

@@ -16,8 +16,8 @@ from survey.errors import NotAssessed, SurveyError
 from survey.names import species_key, species_name
 from survey.records.status import is_survey
 from survey_trainer.datasets.formats import Sheet, reporting
-from survey_trainer.datasets.layout import Layout, stem_key
-from survey_trainer.datasets.model import BadLabels, Dataset, Finding, LabelledPhoto, boxes_per_species
+from survey_trainer.datasets.layout import Layout, split_named, stem_key
+from survey_trainer.datasets.model import SPLITS, BadLabels, Dataset, Finding, LabelledPhoto, boxes_per_species
 from survey_trainer.datasets.placing import Placer
 
 MISSING_PHOTO = "photo missing"
@@ -29,7 +29,11 @@ def read_datasets(paths: Sequence[Path], area_m2: float | None = None, need_phot
     """Raises `BadLabels` with every problem in every dataset."""
     problems: list[str] = []
     findings: list[Finding] = []
-    photos = [photo for path in paths for photo in _read(path, problems, findings)]
+    photos = []
+    for path in paths:
+        # Beside others, a folder called `test` is that split. Alone, it is all there is to divide.
+        named = split_named((path if path.is_dir() else path.parent).resolve().name) if len(paths) > 1 else None
+        photos += [replace(photo, split=photo.split or named) for photo in _read(path, problems, findings)]
     if need_photos:
         problems += [f"{item.path}: {item.detail}" for item in findings if item.kind == MISSING_PHOTO]
     if problems:
@@ -82,6 +86,9 @@ def _read(path: Path, problems: list[str], findings: list[Finding]) -> list[Labe
             labelled = _cleaned(sheet, file, photo.size, boxes, findings)
             split = layout.split_of(sheet, file)
             versions[file, split].append((sheet.source, replace(labelled, split=split)))
+    for file in {file for _, file, _ in pairs}:  # A second export, without the splits, adds no photos.
+        if given := [split for split in SPLITS if (file, split) in versions]:
+            versions[file, given[0]] += [(s, replace(p, split=given[0])) for s, p in versions.pop((file, None), [])]
     for sheet in missing:
         name = PureWindowsPath(sheet.photo_names[0])
         findings.append(Finding(MISSING_PHOTO, sheet.source, f"no photo named {name.stem} was found"))
