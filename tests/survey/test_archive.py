@@ -13,6 +13,7 @@ from survey.records.corrections import Edit
 from survey.records.entries import Model, Plot, Position, Species, plot_id, site_id
 from survey.records.folder import Survey
 from survey.records.queries import Scope
+from survey.records.upkeep import back_up
 from survey.reports.formats import render
 from survey.reports.publication import Publication
 
@@ -161,3 +162,12 @@ def test_people_and_licence_are_asked_for(survey, publication, message):
     prepare(survey)
     with pytest.raises(SurveyError, match=message):
         render("dwca", survey, Scope(), publication)
+
+
+def test_ids_survive_a_rebuild_and_a_backup_and_their_secret_is_in_no_file(survey, tmp_path):
+    prepare(survey)
+    before = rows(survey, "event.txt")
+    survey.rebuild()
+    back_up(survey, tmp_path / "copy")
+    assert rows(Survey(tmp_path / "copy"), "event.txt") == before
+    assert survey.journal.writer not in "".join(files(survey).values()).replace("-", "")

@@ -5,8 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from helpers import MODEL_ID, NOON, box, count_entry, log
+from helpers import MODEL_ID, NOON, box, count_entry, frame_entry, log
 from survey.errors import SurveyError
+from survey.records import browsing
 from survey.records.corrections import Edit
 from survey.records.entries import Model, Plot
 from survey.records.folder import Survey
@@ -54,7 +55,7 @@ def test_places_that_differ_in_case_or_spacing_are_one(survey):
     log(survey, b"1", site="De Dommel", plot="A 1")
     log(survey, b"2", site=" de  dommel", plot="a 1")
     assert [(plot.site, plot.name) for plot in survey.journal.latest(Plot).values()] == [("De Dommel", "A 1")]
-    assert survey.db.value("SELECT frames FROM visits") == 2
+    assert survey.db.value("SELECT count(DISTINCT plot_id) FROM frames") == 1
 
 
 def test_corrections_to_flowers_survive_a_recount_without_doubling(survey):
@@ -147,3 +148,97 @@ def test_a_folder_from_a_newer_release_is_refused_untouched(survey):
     with pytest.raises(SurveyError, match="newer release"):
         Survey(survey.folder)
     assert {path: path.read_bytes() for path in survey.folder.iterdir()} == before
+
+
+def test_a_frame_that_the_new_model_cannot_assess_keeps_a_real_count_but_not_the_starters(survey):
+    real, trial = log(survey, b"1", {"daisy": 2}), log(survey, b"2")
+    survey.add(count_entry(trial, {"daisy": 2}, trial_only=True), model(NEWER))
+    survey.add(*(count_entry(frame, {}, model_id=NEWER, reason="too coarse") for frame in (real, trial)))
+    assert (survey.frame(real).counts, survey.frame(real).count.model_id) == ({"daisy": 2}, MODEL_ID)
+    assert survey.frame(trial).status == "not_assessed"
+
+
+@pytest.mark.parametrize("shift", [0, 3])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_box_deleted_and_drawn_again_is_one_flower(survey, order, shift):
+    frame = log(survey, b"1", {"daisy": 1})
+    for fix in [(box(0), box(0), None), (None, box(0, shift), "rose")][::order]:
+        Edit(survey, "ana").fix_flower(survey.frame(frame), *fix)
+    assert survey.frame(frame).counts == {"rose": 1}
+    survey.add(count_entry(frame, {"daisy": 1}, shift=2, model_id=NEWER))
+    assert survey.frame(frame).counts == {"rose": 1}
+
+
+def test_flowers_added_in_one_spot_and_moved_away_all_stay(survey):
+    frame, edit = log(survey, b"1", {}), Edit(survey, "ana")
+    for number in (1, 2, 3):
+        edit.fix_flower(survey.frame(frame), None, box(0), "rose")
+        edit.fix_flower(survey.frame(frame), survey.frame(frame).flowers[-1].origin, box(number), "rose")
+    assert [flower.box for flower in survey.frame(frame).flowers] == [box(1), box(2), box(3)]
+
+
+@pytest.mark.parametrize("recounted", [False, True])
+def test_a_missed_flower_marked_on_two_copies_is_one_flower(survey, tmp_path, recounted):
+    frame = log(survey, b"1", {})
+    twin = clone(survey, tmp_path / "twin")
+    Edit(survey, "ana").fix_flower(survey.frame(frame), None, box(0), "rose")
+    if recounted:
+        twin.add(count_entry(frame, {"daisy": 1}, shift=3, model_id=NEWER))
+    Edit(twin, "ben").fix_flower(twin.frame(frame), box(0, 3) if recounted else None, box(0, 3), "rose")
+    survey.receive(rows(twin))
+    assert survey.frame(frame).counts == {"rose": 1}
+
+
+def test_undoing_a_review_does_not_double_a_flower_corrected_before_and_after_it(survey):
+    frame, review = log(survey, b"1", {"daisy": 1}), Edit(survey, "ana")
+    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0), box(0, 20), "rose")
+    review.review(survey.frame(frame))
+    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0, 20), box(0, 20), "tulip")
+    Edit(survey, "ana").undo(review.batch)
+    assert survey.frame(frame).counts == {"tulip": 1}
+    with pytest.raises(SurveyError, match="no edit"):
+        Edit(survey, "ana").undo(review.batch)
+
+
+def steps(survey, action):
+    """SQLite's instructions: unlike seconds, the same on a busy machine."""
+    taken = []
+    survey.db.connection.set_progress_handler(lambda: taken.append(1), 1)
+    action()
+    survey.db.connection.set_progress_handler(None, 1)
+    return len(taken)
+
+
+def test_undo_queue_and_grid_do_not_slow_down_with_other_edits_and_frames_without_photos(survey):
+    frame = log(survey, b"1", {"daisy": 1})
+
+    def work():
+        edit = Edit(survey, "ana")
+        edit.rule(survey.frame(other := log(survey, edit.batch.encode())), "voided")
+        actions = [
+            lambda: edit.undo(edit.batch),
+            lambda: browsing.review_queue(survey, 60),
+            lambda: browsing.most_doubtful_frames(survey, "daisy", 12),
+        ]
+        survey.set_photo_state(other, "freed")
+        return [steps(survey, action) for action in actions]
+
+    before = work()
+    with survey.db.transaction():
+        for entry in (frame_entry(b"other %d" % number) for number in range(200)):
+            survey.add(entry, count_entry(entry.frame_id, {"daisy": 1}))
+            survey.set_photo_state(entry.frame_id, "freed")
+            Edit(survey, "ben").rule(survey.frame(entry.frame_id), "accepted")
+    assert all(later < earlier + 100 for earlier, later in zip(before, work(), strict=True))
+    assert [row["id"] for row in browsing.review_queue(survey, 60)] == [frame]
+
+
+@pytest.mark.parametrize("few", [0, 100])
+def test_queue_and_grid_put_the_least_certain_photo_first(survey, monkeypatch, few):
+    monkeypatch.setattr(browsing, "FEW_PHOTOS", few)
+    frames = [log(survey, bytes([number])) for number in range(4)]
+    for frame, score in zip(frames, (0.3, 0.4, 0.5, 0.6), strict=True):
+        survey.add(count_entry(frame, {"daisy": 1}).model_copy(update={"detections": ((box(0), ((0, score),)),)}))
+    survey.set_photo_state(frames[0], "freed")
+    assert [row["id"] for row in browsing.review_queue(survey, 2)] == frames[1:3]
+    assert browsing.most_doubtful_frames(survey, "daisy", 2) == frames[1:3]

@@ -1,6 +1,6 @@
 import pytest
 
-from helpers import lines, log, run, write_meadow
+from helpers import count_entry, lines, log, run, write_meadow
 from survey.assessing import Assessor
 from survey.models.card import TRIAL_NOTICE
 from survey.models.file import STARTER, ModelFile, pack
@@ -66,3 +66,16 @@ def test_missing_and_damaged_photos_are_skipped_and_keep_their_counts(survey, fr
     outcome = recount(survey, "--model", real_model)
     assert (outcome["recounted"], outcome["skipped"]) == (2, sorted(counted))
     assert [survey.existing(frame_id).counts for frame_id in counted] == [{"rose": 2}] * 2
+
+
+def test_recount_replaces_a_count_made_at_another_threshold(survey, frames, real_model):
+    survey.add(count_entry(frames[0], {"Bellis perennis": 9}, model_id=ModelFile.load(real_model).id, threshold=0.1))
+    assert recount(survey, "--model", real_model, "--plot", "0")["changed"] == 1
+    assert survey.existing(frames[0]).counts == {"Bellis perennis": 3}
+    assert recount(survey, "--plot", "0")["recounted"] == 0
+
+
+def test_a_frame_that_is_not_assessed_is_reported_once_and_keeps_its_count(survey, real_model):
+    frame_id = log(survey, b"not a photo", {"rose": 2})
+    assert list(recount(survey, "--model", real_model)["not_assessed"]) == [frame_id]
+    assert (survey.existing(frame_id).counts, recount(survey)["recounted"]) == ({"rose": 2}, 0)

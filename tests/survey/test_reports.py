@@ -262,3 +262,12 @@ def test_report_never_replaces_the_surveys_own_files(survey, target):
     (survey.folder.parent / "link.csv").symlink_to(survey.db.path)
     result = run("report", "--data", survey.folder, "--format", "csv", "-o", survey.folder / target, status=1)
     assert "belongs to the survey" in result.stderr
+
+
+def test_counts_at_another_threshold_are_never_mixed_silently(survey):
+    log(survey, b"1", {OX_EYE: 4})
+    survey.add(count_entry(log(survey, b"2", taken=later(14)), {OX_EYE: 9}, threshold=0.2))
+    summary = summarise(survey, Scope())
+    assert [model for _, model in summary.rounds] == ["first aaaaaaaa", "first aaaaaaaa at threshold 0.2"]
+    assert "survey recount" in summary.notices[0]
+    assert "at threshold 0.2" in all_text(survey, "csv")

@@ -260,3 +260,14 @@ def test_a_backup_never_replaces_records_that_only_it_has(make):
     other.db.close()
     assert "holds records" in run("backup", other.folder, "--data", rig.folder, status=1).stderr
     assert "is the stick mounted" in run("sync", rig.folder / "nowhere", "--data", rig.folder, status=1).stderr
+
+
+def test_records_that_the_hub_refuses_stay_on_the_stick_and_hold_up_no_others(make, tmp_path):
+    rig, demo, hub, stick = make("rig"), make("demo"), make("hub"), tmp_path / "stick"
+    log(hub, b"0", {})
+    frame, _ = log(rig, b"1", {"daisy": 1}), log(demo, b"2", {}, demo=True)
+    for copy in (rig, demo):
+        sync(copy, Stick(stick))
+    assert "holds real frames" in run("sync", "--collect", stick, "--data", hub.folder, status=1).stderr
+    assert (read_status(hub.db).frames, hub.photo_state(frame)) == (2, "collected")
+    assert len(Stick(stick).to_hub.contents()) == len(Stick(stick).photo_files()) == 1

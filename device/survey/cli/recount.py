@@ -73,7 +73,9 @@ def _show(changes: "Changes", skipped: list[str], model: str, notice: str | None
     for frame_id, reason in list(changes.not_assessed.items())[:NAMED_FRAMES]:
         say(f"Frame {frame_id[:12]} was not assessed: {reason}", "yellow")
     if len(changes.not_assessed) > NAMED_FRAMES:
-        say(f"In all, {len(changes.not_assessed):,} were not assessed; `survey frames` lists them.", "yellow")
+        say(f"In all, {len(changes.not_assessed):,} were not assessed; --json lists them.", "yellow")
+    if changes.not_assessed:
+        say("Those keep any review or earlier count, unless that is the starter model's.", "yellow")
     if skipped:
         named = ", ".join(frame_id[:12] for frame_id in skipped[:NAMED_FRAMES])
         say(

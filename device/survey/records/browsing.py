@@ -7,6 +7,8 @@ from survey.records.folder import Survey
 from survey.records.queries import Scope
 
 _TO_REVIEW = "status = 'counted' AND left_out IS NULL AND reviewed = 0"
+_PHOTO_HERE = "state IN ('held', 'sent', 'confirmed', 'collected')"
+FEW_PHOTOS = 10_000
 
 
 def site_overview(survey: Survey) -> list[sqlite3.Row]:
@@ -29,11 +31,12 @@ def recent_since(survey: Survey, scope: Scope, frames: int) -> date | None:
 
 def review_queue(survey: Survey, limit: int) -> list[sqlite3.Row]:
     """The least certain first: by the lowest score among a frame's unchecked flowers."""
-    sql = f"""SELECT *, (SELECT total(fcus) FROM frame_counts WHERE frame_id = id) AS fcus
-              FROM frames INDEXED BY frames_by_status
-              WHERE {_TO_REVIEW} AND EXISTS (SELECT 1 FROM photos WHERE frame_id = id AND state != 'freed')
-              ORDER BY certainty LIMIT ?"""
-    return survey.db.execute(sql, [limit]).fetchall() if _holds_photos(survey) else []
+    tables = _with_photos(survey, "frames", "frames_by_status")
+    sql = f"""SELECT *, (SELECT total(fcus) FROM frame_counts WHERE frame_id = id) AS fcus FROM frames
+              WHERE id IN (SELECT id FROM {tables} ON frame_id = id WHERE {_TO_REVIEW} AND {_PHOTO_HERE}
+                           ORDER BY certainty, id LIMIT ?)
+              ORDER BY certainty, id"""
+    return survey.db.execute(sql, [limit]).fetchall()
 
 
 def awaiting_a_ruling(survey: Survey, limit: int) -> list[sqlite3.Row]:
@@ -52,9 +55,10 @@ def species_counted(survey: Survey) -> list[str]:
 
 
 def most_doubtful_frames(survey: Survey, species: str, limit: int) -> list[str]:
-    sql = """SELECT id FROM frame_counts CROSS JOIN photos USING (frame_id) CROSS JOIN frames ON id = frame_id
-             WHERE species = ? AND lowest_score IS NOT NULL AND state != 'freed' AND left_out IS NULL
-             ORDER BY lowest_score LIMIT ?"""
+    tables = _with_photos(survey, "frame_counts", "frame_counts_by_species")
+    sql = f"""SELECT id FROM {tables} USING (frame_id) CROSS JOIN frames ON id = frame_id
+              WHERE species = ? AND lowest_score IS NOT NULL AND {_PHOTO_HERE} AND left_out IS NULL
+              ORDER BY lowest_score LIMIT ?"""
     return [frame_id for (frame_id,) in survey.db.execute(sql, [species, limit])]
 
 
@@ -63,5 +67,7 @@ def reviewed_frames(survey: Survey) -> list[str]:
     return [frame_id for (frame_id,) in survey.db.execute(sql)]
 
 
-def _holds_photos(survey: Survey) -> bool:
-    return bool(survey.db.value("SELECT 1 FROM photos LIMIT 1"))
+def _with_photos(survey: Survey, table: str, index: str) -> str:
+    """A join in the quicker order: walking an index until enough frames have a photo is slow when few do."""
+    many = survey.db.value(f"SELECT 1 FROM photos WHERE {_PHOTO_HERE} LIMIT 1 OFFSET ?", [FEW_PHOTOS])
+    return f"{table} INDEXED BY {index} CROSS JOIN photos" if many else f"photos CROSS JOIN {table}"

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from survey.errors import SurveyError
 from survey.records.current import FrameState
-from survey.records.entries import KINDS, Box, Correction, Entry, FlowerFix, Frame, Move, Retime, Review, Ruling, Undo
+from survey.records.entries import Box, Correction, Entry, FlowerFix, Frame, Move, Retime, Review, Ruling, Undo
+from survey.records.exchange import CORRECTIONS
 from survey.records.folder import Survey
 
 
@@ -17,7 +18,7 @@ class Edit:
 
     survey: Survey
     author: str
-    batch: str = field(default_factory=lambda: secrets.token_hex(4))
+    batch: str = field(default_factory=lambda: secrets.token_hex(6))
 
     def move(self, state: FrameState, site: str, plot: str) -> None:
         move = Move(site=site, plot=plot, **self._superseding(state, Move))
@@ -34,7 +35,11 @@ class Edit:
         earlier = [row for row in state.rows(FlowerFix) if row.entry.origin == origin]
         added_to = state.base if origin is None else earlier[-1].entry.added_to if earlier else None
         signed = self._signed(state.id, earlier[-1].stamp if earlier else state.base)
-        self.survey.add(FlowerFix(origin=origin or box, box=box, species=species, added_to=added_to, **signed))
+        self.survey.add(
+            FlowerFix(
+                origin=origin or _unused_origin(state, box), box=box, species=species, added_to=added_to, **signed
+            )
+        )
 
     def review(self, state: FrameState) -> None:
         flowers = tuple((flower.box, flower.species, flower.added) for flower in state.flowers)
@@ -43,7 +48,7 @@ class Edit:
 
     def undo(self, batch: str) -> int:
         """Returns the number of corrections undone."""
-        rows = [row for row in live_corrections(self.survey) if row["batch"] == batch]
+        rows = live_corrections(self.survey, batch)
         if not rows:
             raise SurveyError(f"there is no edit {batch} to undo; `survey edit log` lists them")
         entries: list[Entry] = [Undo(**self._signed(row["key"], row["stamp"])) for row in rows]
@@ -65,13 +70,25 @@ class Edit:
         }
 
 
-def live_corrections(survey: Survey) -> list[dict[str, str]]:
-    """Those not undone, oldest first."""
-    kinds = [name for name, kind in KINDS.items() if issubclass(kind, Correction) and kind is not Undo]
+def _unused_origin(state: FrameState, box: Box) -> Box:
+    """An origin names one flower, and another may have started in this very box."""
+    taken = {flower.origin for flower in state.flowers} | {row.entry.origin for row in state.rows(FlowerFix)}
+    while box in taken:
+        box = (round(box[0] + 0.001, 3), *box[1:])
+    return box
+
+
+def live_corrections(survey: Survey, batch: str | None = None) -> list[dict[str, str]]:
+    """Those not undone, of one edit or of all, oldest first."""
+    kinds = [kind for kind in CORRECTIONS if kind != Undo.kind]
+    marks = ", ".join("?" * len(kinds))
+    # The second form repeats the condition of the index on batches, so that SQLite uses it.
+    which = f"kind IN ({marks})" if batch is None else "kind NOT IN ('frame', 'count') AND kind != 'undo' AND batch = ?"
     sql = f"""
         SELECT writer || ':' || seq AS stamp, kind, key, json_extract(body, '$.batch') AS batch,
                json_extract(body, '$.author') AS author, json_extract(body, '$.made') AS made
-        FROM journal WHERE kind IN ({", ".join("?" * len(kinds))})
-        AND stamp NOT IN (SELECT json_extract(body, '$.supersedes') FROM journal WHERE kind = 'undo')
-        ORDER BY clock, writer"""
-    return [dict(row) for row in survey.db.execute(sql, kinds)]
+        FROM journal AS edit WHERE {which}
+        AND NOT EXISTS (SELECT 1 FROM journal WHERE key = edit.key AND +kind = 'undo'
+                        AND json_extract(body, '$.supersedes') = edit.writer || ':' || edit.seq)
+        ORDER BY +clock, writer"""
+    return [dict(row) for row in survey.db.execute(sql, kinds if batch is None else [batch])]

@@ -89,11 +89,7 @@ def derive(rows: Sequence[Logged[Entry]], model: Model | None) -> FrameState | N
     if not (logged := _of(Frame, history)):
         return None
     frame = logged[0].entry
-    wanted = model.id if model and not model.trial_only else None
-    usable = [row for row in _of(Count, history) if not row.entry.trial_only or not model or model.trial_only]
-    count = max(
-        reversed(usable), key=lambda row: (row.entry.model_id == wanted, not row.entry.trial_only), default=None
-    )
+    count = _current_count(_of(Count, history), model)
     review, move, retime, ruling = (
         _last(Review, history),
         _last(Move, history),
@@ -125,6 +121,17 @@ def derive(rows: Sequence[Logged[Entry]], model: Model | None) -> FrameState | N
         history,
         base.stamp,
     )
+
+
+def _current_count(counts: Sequence[Logged[Count]], model: Model | None) -> Logged[Count] | None:
+    """Of equally good ones, the latest."""
+    real_id = model.id if model and not model.trial_only else None
+
+    def merit(row: Logged[Count]) -> tuple[bool, ...]:
+        count = row.entry
+        return not count.trial_only, not count.reason, count.model_id == real_id, count.threshold is None
+
+    return max((row for row in reversed(counts) if not (real_id and row.entry.trial_only)), key=merit, default=None)
 
 
 def refresh(db: Database, journal: Journal, frame_ids: Iterable[str]) -> None:
@@ -161,6 +168,7 @@ def _store(db: Database, state: FrameState) -> None:
         "reason": state.reason,
         "left_out": state.left_out,
         "model_id": by and by.model_id,
+        "threshold": state.count.threshold if state.count and not state.review else None,
         "models_tried": len({row.entry.model_id for row in state.rows(Count)}),
         "reviewed": bool(state.review),
         "certainty": min(lowest.values(), default=1),

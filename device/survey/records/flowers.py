@@ -11,7 +11,7 @@ from survey.records.entries import Box, Count, FlowerFix, Review, Stamp
 
 GUESSES = 5
 SAME_PLACE_IOU = 0.4
-SAME_ORIGIN_IOU = 0.75
+SAME_FLOWER_IOU = 0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,11 +62,10 @@ def corrected(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]
     """
     if not fixes:
         return list(flowers)
-    origins = np.array([fix.origin for fix in fixes])
-    overruled = np.triu(iou(origins, origins), 1).max(axis=1) >= SAME_ORIGIN_IOU
-    final = [fix for fix, dropped in zip(fixes, overruled, strict=True) if not dropped]
+    final = _last_per_flower(flowers, base, fixes)
+    origins, fixed = np.array([fix.origin for fix in final]), np.array([fix.box for fix in final])
     boxes = np.array([flower.box for flower in flowers]).reshape(-1, 4)
-    overlap = np.maximum(iou(origins[~overruled], boxes), iou(np.array([fix.box for fix in final]), boxes) - 0.01)
+    overlap = np.maximum(iou(origins, boxes), iou(fixed, boxes) - 0.01)
     overlap[[fix.added_to == base for fix in final]] = 0
     target: dict[int, int] = {}
     for row, column in sorted(
@@ -82,3 +81,23 @@ def corrected(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]
         else:
             result.append(flower)
     return [flower for flower in result if flower]
+
+
+def _last_per_flower(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]) -> list[FlowerFix]:
+    """Fixes with one origin are about one flower. So are some others, made on other copies, counts or reviews."""
+    last = {fix.origin: index for index, fix in enumerate(fixes)}
+    fixes = [fixes[index] for index in sorted(last.values())]
+    origins, boxes = np.array([fix.origin for fix in fixes]), np.array([fix.box for fix in fixes])
+    added = np.array([bool(fix.added_to) for fix in fixes])
+    same_origin, same_box = (iou(both, both) >= SAME_FLOWER_IOU for both in (origins, boxes))
+    same = (same_origin & np.outer(~added, ~added)) | (same_box & np.outer(added, added))
+    # One person added it, and another named it in a count that had found it. A deletion is no such pair:
+    # deleting a box and drawing it again must leave one flower.
+    named = np.array([bool(fix.species) and fix.added_to != base for fix in fixes])
+    same |= same_box & np.outer(named, named) & (added[:, None] != added)
+    # A review makes a moved box its flower's origin, and may have been undone since.
+    found = {flower.origin for flower in flowers}
+    from_review = ~added & np.array([fix.origin not in found for fix in fixes])
+    moved = (boxes != origins.round(1)).any(axis=1)
+    same |= (boxes[:, None] == origins).all(axis=2) & np.outer(moved, from_review)
+    return [fix for fix, overruled in zip(fixes, np.triu(same, 1).any(axis=1), strict=True) if not overruled]

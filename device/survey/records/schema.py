@@ -19,6 +19,7 @@ CREATE TABLE journal (
 CREATE INDEX journal_by_key ON journal (key, clock, writer);
 CREATE INDEX journal_by_kind ON journal (kind, clock, writer);
 CREATE INDEX journal_by_clock ON journal (clock);
+CREATE INDEX journal_by_batch ON journal (json_extract(body, '$.batch')) WHERE kind NOT IN ('frame', 'count');
 """
 
 # What only this copy of the survey knows.
@@ -54,6 +55,7 @@ CREATE TABLE frames (
     reason TEXT,
     left_out TEXT,
     model_id TEXT,
+    threshold REAL,
     models_tried INTEGER NOT NULL,
     reviewed INTEGER NOT NULL,
     certainty REAL
@@ -71,8 +73,6 @@ CREATE TABLE frame_counts (
     PRIMARY KEY (frame_id, species)
 ) WITHOUT ROWID;
 CREATE INDEX frame_counts_by_species ON frame_counts (species, lowest_score);
-CREATE VIEW visits AS
-    SELECT site_id, plot_id, day, count(*) AS frames FROM frames GROUP BY plot_id, day;
 """
 
 

@@ -8,6 +8,9 @@ from survey.records.entries import KINDS, Count, FlowerFix, Model, Review
 from survey.records.folder import Survey
 from survey.records.queries import Scope
 
+Treatment = tuple[str | None, float | None, bool]
+"""A frame's model, any threshold used in place of the model's own, and whether it was reviewed."""
+
 
 class FrameTally(NamedTuple):
     id: str
@@ -23,6 +26,7 @@ class FrameTally(NamedTuple):
     reason: str | None
     left_out: str | None
     model_id: str | None
+    threshold: float | None
     reviewed: bool
     counts_json: str
     """Parsed on demand: a season's counts take several times the memory as dictionaries."""
@@ -30,6 +34,10 @@ class FrameTally(NamedTuple):
     @property
     def counts(self) -> dict[str, int]:
         return json.loads(self.counts_json)
+
+    @property
+    def treatment(self) -> Treatment:
+        return self.model_id, self.threshold, self.reviewed
 
 
 def frame_tallies(survey: Survey, scope: Scope) -> list[FrameTally]:
@@ -75,11 +83,16 @@ def secret_of(survey: Survey, key: str) -> str:
 
 
 def lacking_count(survey: Survey, scope: Scope, model_id: str) -> list[tuple[str, str]]:
-    """Id and suffix of the frames that this model has not tried, oldest first, except voided and retaken ones."""
+    """Id and suffix of the frames that this model has not tried at its own thresholds, oldest first.
+
+    Voided and retaken frames are passed over.
+    """
     where, values = scope.where(survey)
     sql = f"""SELECT id, suffix FROM frames
-              WHERE {where} AND coalesce(left_out, '') NOT IN ('voided', 'retaken') AND model_id IS NOT ?
+              WHERE {where} AND coalesce(left_out, '') NOT IN ('voided', 'retaken')
+              AND (model_id IS NOT ? OR threshold IS NOT NULL)
               AND NOT EXISTS (SELECT 1 FROM journal
-                              WHERE key = id AND +kind = 'count' AND json_extract(body, '$.model_id') = ?)
+                              WHERE key = id AND +kind = 'count' AND json_extract(body, '$.model_id') = ?
+                              AND json_extract(body, '$.threshold') IS NULL)
               ORDER BY clock"""
     return [(frame_id, suffix) for frame_id, suffix in survey.db.execute(sql, [*values, model_id, model_id])]

@@ -167,7 +167,9 @@ def _occurrences(event: Record, visit: Visit, taxa: dict[str, Taxon]) -> Iterato
 
 def _classifier(sample: Sample) -> str | None:
     """By id alone, as a model may be named after a site."""
-    return f"wildflower-survey model {sample.model.id[:12]}" if sample.model and not sample.reviewed else None
+    if sample.reviewed or not sample.model:
+        return None
+    return f"wildflower-survey model {sample.model.id[:12]}{sample.at_threshold}"
 
 
 def _notices(sites: set[Location], taxa: list[Taxon], publication: Publication) -> Iterator[str]:

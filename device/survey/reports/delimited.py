@@ -41,7 +41,7 @@ def long_csv(results: Results) -> bytes:
         place = _cells([site, plot, f"{site} / {plot}", visit.day])
         flags = [flag for flag in visit.flags if flag != TRIAL_NOTICE]
         for frame in visit.frames:
-            sample = visit.samples[frame.model_id, frame.reviewed] if frame.status == "counted" else None
+            sample = visit.samples[frame.treatment] if frame.status == "counted" else None
             status, reason = ("counted", None) if sample else ("not_assessed", frame.reason or "not counted yet")
             notes = "; ".join([*flags, TRIAL_NOTICE] if sample and sample.trial else flags)
             before = f"{frame.id},{place},{frame.taken[11:]}"

@@ -24,7 +24,7 @@ def notices(results: Results) -> list[str]:
     if len(models) > 1:
         found.append(
             f"Counts come from {len(models)} models ({', '.join(models)}). Totals pool them, and curves are split "
-            "by model. Run `survey recount` before comparing visits."
+            "by model. Before comparing visits, run `survey recount`, and review or void what it cannot count."
         )
     if shared:
         named = ", ".join(f"{visit.plot.site} / {visit.plot.name} on {visit.day}" for visit in shared[:3])

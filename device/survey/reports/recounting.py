@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from survey.assessing import Assessor
 from survey.records.checking import photo_problem
 from survey.records.current import FrameState, derive
+from survey.records.entries import Count
 from survey.records.folder import Survey
 
 
@@ -39,14 +40,14 @@ class Changes:
 
 
 def recount_frame(survey: Survey, assessor: Assessor, frame_id: str, changes: Changes) -> bool:
-    """False if the photo is not here or is damaged: a count of that would displace a good one on every copy."""
+    """False if the photo is not here or is damaged: it is tried again once it is whole."""
     state = survey.existing(frame_id)
     if photo_problem(survey.photo_of(state)):
         return False
     before, after = _as_last_shown(state), assessor.count_frame(survey, frame_id)
     changes.recounted += 1
-    if after.status != "counted":
-        changes.not_assessed[frame_id] = after.reason or ""
+    if reason := after.rows(Count)[-1].entry.reason:
+        changes.not_assessed[frame_id] = reason
     elif not after.left_out and before.status == "counted":
         changes.before.update(before.counts)
         changes.after.update(after.counts)

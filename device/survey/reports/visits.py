@@ -11,7 +11,7 @@ from survey.names import species_key
 from survey.records.entries import Model, Plot
 from survey.records.folder import Survey
 from survey.records.queries import Scope
-from survey.records.tallies import FrameTally, frame_tallies, unlisted_model
+from survey.records.tallies import FrameTally, Treatment, frame_tallies, unlisted_model
 from survey.species import Catalogue
 
 UNNAMED = (OTHER_FLOWER, UNKNOWN_FLOWER)
@@ -32,6 +32,7 @@ class Sample:
     """A visit's counted frames that had the same treatment."""
 
     model: Model | None
+    threshold: float | None
     reviewed: bool
     sought: frozenset[str]
     area_m2: float = 0
@@ -40,7 +41,13 @@ class Sample:
     @property
     def method(self) -> str:
         """Samples are comparable when this is the same, or when one is reviewed."""
-        return "reviewed" if self.reviewed or not self.model else f"{self.model.name} {self.model.id[:8]}"
+        if self.reviewed or not self.model:
+            return "reviewed"
+        return f"{self.model.name} {self.model.id[:8]}{self.at_threshold}"
+
+    @property
+    def at_threshold(self) -> str:
+        return "" if self.threshold is None else f" at threshold {self.threshold}"
 
     @property
     def trial(self) -> bool:
@@ -56,8 +63,8 @@ class Visit:
     day: date
     frames: list[FrameTally]
     counted: list[FrameTally]
-    samples: dict[tuple[str | None, bool], Sample]
-    """By model id and whether reviewed. Empty if no frame was counted."""
+    samples: dict[Treatment, Sample]
+    """Empty if no frame was counted."""
 
     @property
     def area_m2(self) -> float:
@@ -140,9 +147,9 @@ def read_results(survey: Survey, scope: Scope) -> Results:
         counted = [frame for frame in frames if frame.status == "counted"]
         visit = Visit(plot_id, plots[plot_id], date.fromisoformat(day), frames, counted, {})
         for frame in counted:
-            if (key := (frame.model_id, frame.reviewed)) not in visit.samples:
+            if (key := frame.treatment) not in visit.samples:
                 model, sought = described(frame.model_id)
-                visit.samples[key] = Sample(model, bool(frame.reviewed), sought)
+                visit.samples[key] = Sample(model, frame.threshold, bool(frame.reviewed), sought)
             visit.samples[key].area_m2 += frame.area_m2
             counts = visit.samples[key].counts
             for label, fcus in frame.counts.items():

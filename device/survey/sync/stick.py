@@ -108,12 +108,16 @@ def collect(survey: Survey, stick: Stick, progress: Progress = lambda *_: None) 
     """Takes a stick's contents into the hub, and leaves on it what the rigs should get."""
     hub, outcome = Hub(survey), Outcome()
     damaged = "{} was damaged on the stick; the rig will send it again"
-    delivered = sorted(stick.to_hub.folder.glob("[!.]*.rows"))
+    delivered, refused = sorted(stick.to_hub.folder.glob("[!.]*.rows")), set()
     for done, path in enumerate(delivered, 1):
-        if parcel := stick.to_hub.open(path):
-            outcome.rows_received += hub.take_rows(parcel)
-        else:
-            outcome.problems.append(damaged.format(path.name))
+        try:
+            if parcel := stick.to_hub.open(path):
+                outcome.rows_received += hub.take_rows(parcel)
+            else:
+                outcome.problems.append(damaged.format(path.name))
+        except SurveyError as error:  # One rig's records must not hold up the others'.
+            refused.add(path)
+            outcome.problems.append(f"{path} stays on the stick: {error}")
         progress("Counts", done, len(delivered))
     photos = [path for path in stick.photo_files() if exchange.suffix_of(survey, path.name[:64].lower())]
     for done, path in enumerate(photos, 1):
@@ -126,7 +130,7 @@ def collect(survey: Survey, stick: Stick, progress: Progress = lambda *_: None) 
         except BadPhoto:
             outcome.problems.append(damaged.format(path.name))
         progress("Photos", done, len(photos))
-    for path in [*delivered, *photos, *stick.root.rglob(f".*{PARTIAL_SUFFIX}")]:
+    for path in [*(set(delivered) - refused), *photos, *stick.root.rglob(f".*{PARTIAL_SUFFIX}")]:
         path.unlink(missing_ok=True)
     _answer(hub, stick, outcome)
     return outcome

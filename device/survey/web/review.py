@@ -48,7 +48,7 @@ def frame_view(state: FrameState) -> dict[str, Any]:
     colours = colours_of(state.counts)
     return {
         "id": state.id,
-        "version": f"{len(state.history)} {state.history[-1].stamp}",
+        "version": f"{len(state.history)} {state.history[-1].stamp} {state.base}",
         "size": [state.frame.width, state.frame.height],
         "quadrat": state.frame.quadrat,
         "area": [state.frame.area_m2, state.frame.area_basis],
