@@ -1,17 +1,19 @@
-"""Times a JPEG, file to counts, for us and the paper's recipe in one run.
+"""Times a JPEG, file to counts, for us, the paper's recipe and SAHI in one run.
 
-    python benchmarks/counting.py [--backend cpu] [--device cpu] [--paper-runs 1]
+    python benchmarks/counting.py [--backend cpu] [--device cpu] [--paper-runs 1] [--sahi peer/bin/python]
 
 Each contender runs alone, in a process of its own, after one warm-up. Ours is the starter model at 7.5
 million pixels per m². The paper's recipe is its inference code: `fasterrcnn_resnet50_fpn_v2` with 49
-species on 15 equal tiles, one at a time. Its weights are untrained, which does not change its cost: it
-always classifies 1,000 proposals a tile.
+species on 15 equal tiles, one at a time. Its weights are untrained; trained or not, it classifies up to 1,000
+proposals a tile. `peer_sahi.py` describes SAHI's setup.
 """
 
 import argparse
+import json
 import multiprocessing
 import resource
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -92,6 +94,7 @@ def main() -> None:
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--device", default="cpu", help="For the paper's recipe.")
     parser.add_argument("--paper-runs", type=int, default=1)
+    parser.add_argument("--sahi", help="The Python of an environment with SAHI.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{number}.jpg") for number in range(len(PHOTOS))]
@@ -99,10 +102,17 @@ def main() -> None:
             apart(write_photo, name, path)
         own, own_gb = apart(measure, ours, options.backend, paths[0], paths, 5)
         theirs, their_gb = apart(measure, paper, options.device, paths[-1], paths, options.paper_runs)
-    print("| Photo | Counted | Ours | Paper's recipe | Ratio |\n|---|---|---|---|---|")
-    for name, (seconds, total), (their_seconds, _) in zip(PHOTOS, own, theirs, strict=True):
-        print(f"| {name} | {total} | {seconds:.3f} s | {their_seconds:.1f} s | {their_seconds / seconds:.0f}× |")
-    print(f"| Peak memory | | {own_gb:.2f} GB | {their_gb:.2f} GB | |")
+        peers = {"Paper's recipe": [seconds for seconds, _ in theirs]}
+        if options.sahi:
+            sahi = json.loads(subprocess.check_output([options.sahi, Path(__file__).with_name("peer_sahi.py"), *paths]))
+            peers[f"SAHI, YOLO26n ({sahi['setup']})"] = sahi["seconds"]
+    print(f"| Photo | Counted | Ours | {' | '.join(peers)} |\n|---|---|---|{'---|' * len(peers)}")
+    for name, (seconds, total), *others in zip(PHOTOS, own, *peers.values(), strict=True):
+        print(
+            f"| {name} | {total} | {seconds:.3f} s |",
+            *(f"{other:.3g} s ({other / seconds:.1f}×) |" for other in others),
+        )
+    print(f"Peak memory: ours {own_gb:.2f} GiB, the paper's recipe {their_gb:.2f} GiB")
 
 
 if __name__ == "__main__":
