@@ -7,6 +7,8 @@ from itertools import compress, groupby
 from pathlib import Path
 
 import numpy as np
+from rich.console import Console
+from rich.progress import track
 
 from survey.counting.counter import Counter
 from survey.counting.footprint import working_size
@@ -86,7 +88,8 @@ def choose(
 
 def run_model(counter: Counter, photos: Sequence[LabelledPhoto]) -> Run:
     run = Run([], [], {})
-    for path, grouped in groupby(in_model_terms(photos, counter.rules), lambda photo: photo.path):
+    shown = track(in_model_terms(photos, counter.rules), "Counting", console=Console(stderr=True), transient=True)
+    for path, grouped in groupby(shown, lambda photo: photo.path):
         members = list(grouped)
         try:
             run.outcomes.extend(list(_outcomes(counter, members)))

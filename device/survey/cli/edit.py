@@ -94,7 +94,7 @@ def _apply(
                 change(action, survey.existing(frame_id))
             except OverflowError:
                 raise SurveyError(f"that would put frame {frame_id[:12]} outside the calendar") from None
-    changed = sum(row["batch"] == action.batch for row in live_corrections(survey))
+    changed = len(live_corrections(survey, action.batch))
     click.echo(f"Changed {changed} frame(s)." + f" To take it back: survey edit undo {action.batch}" * bool(changed))
 
 

@@ -45,6 +45,8 @@ def sync(
     survey = options.open_survey(data, create=True)
     if collect and not target:
         raise click.UsageError("--collect needs the stick's folder")
+    if collect and not photos:
+        raise click.UsageError("--no-photos is for rigs; --collect takes in all that is on the stick")
     if target and target.strip().startswith(PREFIX):
         Pairing.from_code(target).save(survey.folder)
         target = None

@@ -72,8 +72,8 @@ def fit(
     """Train a model on DATASETS, and choose its thresholds on their validation photos."""
     if settings["preset"] == "paper" and (background or settings["backbone"] or settings["crops"]):
         raise click.UsageError("--background, --backbone and --crops are for the edge preset")
-    if settings["parent"] and (settings["weights"] or settings["backbone"]):
-        raise click.UsageError("--from brings its own backbone and weights")
+    if settings["parent"] and (settings["weights"] or settings["backbone"] or settings["preset"] != "edge"):
+        raise click.UsageError("--from brings its own preset, backbone and weights")
     photos = shared.read_photos(datasets, area_m2)
     ground = [photo for folder in background for photo in read_background(folder)]
     from survey_trainer import fitting
