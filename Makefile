@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo hub train test lint gpu benchmark
+.PHONY: demo hub train test lint gpu gpu-checks benchmark
 
 demo: .venv/.app
 	$(BIN)/survey capture --source demo --data survey-demo --draw demo.jpg
@@ -24,6 +24,10 @@ benchmark: .venv/.dev
 gpu: .venv/.app
 	$(BIN)/pip uninstall --yes onnxruntime onnxruntime-gpu
 	$(BIN)/pip install "onnxruntime-gpu[cuda,cudnn]"
+
+gpu-checks: .venv/.dev gpu
+	$(BIN)/pytest tests/export/test_on_gpu.py
+	$(BIN)/python benchmarks/counting.py --backend cuda --device cuda --paper-runs 5
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

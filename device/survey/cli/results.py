@@ -105,4 +105,7 @@ def _print_counts(result: Result) -> None:
         header, rows = [*header, "True FCUs"], [[*row, truth.get(row[0], 0)] for row in rows]
     if rows:
         print_table(header, rows)
+    if (left_out := result.extra.get("left_out")) in ("doubtful", "repeated"):
+        mend = f"survey edit accept {result.extra['frame_id'][:12]}"
+        click.secho(f"Left out of the totals as {left_out}. To let it in: {mend}", fg="yellow")
     click.echo()
