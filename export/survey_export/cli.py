@@ -44,7 +44,7 @@ def onnx(
     from survey.durable import write_durably
     from survey.models.backends import load_model
     from survey.models.file import ModelFile
-    from survey_export.exporting import build_model, check_parity, parity_photos
+    from survey_export.exporting import build_model, parity_photos
     from survey_trainer.checkpoint import Checkpoint, checkpoint_file
 
     out = out or checkpoint_file(checkpoint).with_name("model.wfm")
@@ -52,10 +52,10 @@ def onnx(
         raise SurveyError(f"{out} is the checkpoint itself; choose another --out")
     trained = Checkpoint.load(checkpoint)
     photos = parity_photos(checkpoint, datasets, area_m2)
-    data = build_model(trained, parity_photos(checkpoint, [reference_photos], area_m2) if reference_photos else photos)
-    model = ModelFile.parse(data, out)
-    _report(check_parity(trained, model, photos), as_json)
-    load_model(model, "cpu")
+    shown = parity_photos(checkpoint, [reference_photos], area_m2) if reference_photos else photos
+    data, result = build_model(trained, photos, shown, out)
+    _report(result, as_json)
+    model = load_model(ModelFile.parse(data, out), "cpu").file
     write_durably(out, data)
     click.echo(f"Wrote {out} ({len(data) / 1e6:.1f} MB, id {model.id[:12]}).", err=True)
 
@@ -64,7 +64,7 @@ def onnx(
 @click.argument("checkpoint", type=EXISTING)
 @click.argument("model", type=EXISTING)
 @click.argument("datasets", nargs=-1, type=EXISTING)
-@click.option("--backend", type=click.Choice(options.BACKENDS), help="[default: float32 and FP16 on the CPU]")
+@click.option("--backend", type=click.Choice(options.BACKENDS), help="[default: each precision, on the CPU]")
 @options.area
 @options.as_json
 def parity(

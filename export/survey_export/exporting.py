@@ -5,9 +5,10 @@ from pathlib import Path
 
 from survey.counting.counter import Counter
 from survey.errors import SurveyError
+from survey.models import open_vino
 from survey.models.backends import load_model
 from survey.models.file import PRECISIONS, ModelFile, pack
-from survey.models.graph import GraphDetector
+from survey.models.graph import GraphDetector, Program
 from survey.models.onnx_runtime import CpuProgram
 from survey.models.reference import record_reference
 from survey_export.cases import parity_cases, reference_tiles
@@ -16,6 +17,8 @@ from survey_export.to_onnx import export_graph
 from survey_trainer.checkpoint import Checkpoint, checkpoint_file
 from survey_trainer.datasets.model import VALIDATION_NAME, LabelledPhoto, in_split
 from survey_trainer.datasets.reader import read_datasets
+
+BFLOAT16 = "bfloat16"
 
 
 def parity_photos(checkpoint: Path, datasets: Sequence[Path], area_m2: float | None) -> list[LabelledPhoto]:
@@ -27,23 +30,32 @@ def parity_photos(checkpoint: Path, datasets: Sequence[Path], area_m2: float | N
     return in_split(photos, "valid") or photos
 
 
-def build_model(checkpoint: Checkpoint, reference_photos: Sequence[LabelledPhoto]) -> bytes:
+def build_model(
+    checkpoint: Checkpoint, photos: Sequence[LabelledPhoto], reference_photos: Sequence[LabelledPhoto], path: Path
+) -> tuple[bytes, Parity]:
+    """A model that fails only in bfloat16 is still good: its card then keeps it off that back end."""
     reference = record_reference(checkpoint.counter(), reference_tiles(reference_photos, checkpoint.card))
-    return pack(checkpoint.card, export_graph(checkpoint) | reference)
+    members = export_graph(checkpoint) | reference
+    data = pack(checkpoint.card.model_copy(update={"bfloat16": open_vino.can_run()}), members)
+    parity = check_parity(checkpoint, ModelFile.parse(data, path), photos)
+    if any(failure.startswith(BFLOAT16) for failure in parity.failures()):
+        del parity.exported[BFLOAT16]
+        data = pack(checkpoint.card, members)
+    return data, parity
 
 
 def check_parity(
     checkpoint: Checkpoint, model: ModelFile, photos: Sequence[LabelledPhoto], backend: str | None = None
 ) -> Parity:
-    """On one back end or, by default, in both precisions on the CPU."""
+    """On one back end or, by default, in each precision on the CPU."""
     if model.card.species != checkpoint.card.species:
         raise SurveyError(f"{model.path} was not made from this checkpoint: their species differ")
-    exported: dict[str, Counter] = (
-        {backend: load_model(model, backend).counter}
-        if backend
-        else {
-            precision: Counter(GraphDetector(CpuProgram(model, precision), model.card.strides), model.card)
-            for precision in PRECISIONS
-        }
-    )
+    exported = {backend: load_model(model, backend).counter} if backend else _cpu_counters(model)
     return compare(checkpoint.counter(), exported, parity_cases(photos, checkpoint.card))
+
+
+def _cpu_counters(model: ModelFile) -> dict[str, Counter]:
+    programs: dict[str, Program] = {precision: CpuProgram(model, precision) for precision in PRECISIONS}
+    if model.card.bfloat16 and open_vino.can_run():
+        programs[BFLOAT16] = open_vino.Bfloat16Program(model, programs["float32"])
+    return {name: Counter(GraphDetector(program, model.card.strides), model.card) for name, program in programs.items()}

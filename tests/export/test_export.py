@@ -18,7 +18,7 @@ from survey_trainer.network import PROPOSAL_BUDGET
 def test_both_precisions_count_what_torchvision_counts(trained, exported):
     (result,) = lines("parity", trained, exported, command=main)
     assert result["passed"]
-    assert set(result["exported"]) == {"float32", "float16"}
+    assert set(result["exported"]) >= {"float32", "float16"}
     assert result["reference"]["ap50"] > 0.5
 
 

@@ -10,6 +10,7 @@ from helpers import lines, meadow, run, write_meadow
 from survey.counting.counter import Counter
 from survey.counting.geometry import Size
 from survey.errors import SurveyError
+from survey.models import open_vino
 from survey.models.backends import load_model
 from survey.models.file import PRECISIONS, STAGES, STARTER, ModelFile, pack
 from survey.models.graph import GraphDetector, dimensions
@@ -80,6 +81,20 @@ def test_a_back_end_that_was_asked_for_and_cannot_run_is_an_error(photo, backend
 def test_the_best_back_end_is_used_and_recorded(gpu, photo):
     (line,) = lines("capture", "--source", photo)
     assert (line["backend"], line["counts"]) == ("tensorrt", TRUTH)
+
+
+@pytest.mark.skipif(not open_vino.can_run(), reason="it needs OpenVINO and a processor with bfloat16")
+def test_bfloat16_is_used_only_for_a_model_that_passed_parity_in_it():
+    pixels = np.asarray(meadow({"daisy": 30}, size=(1280, 960)).image)
+    fast, exact = (
+        load_model(MODEL, name).counter.detect(pixels).above(MODEL.card.thresholds) for name in ("openvino", "cpu")
+    )
+    assert len(fast) == len(exact) == 30
+    assert 0 < np.abs(np.sort(fast.scores) - np.sort(exact.scores)).max() < 0.05
+    unproven = ModelFile.parse(pack(MODEL.card.model_copy(update={"bfloat16": False}), MODEL.members), STARTER)
+    assert load_model(unproven).backend != "openvino"
+    with pytest.raises(SurveyError, match="parity gate"):
+        load_model(unproven, "openvino")
 
 
 def test_engines_are_cached_by_gpu_and_rebuilt_when_damaged(gpu, tmp_path):

@@ -26,31 +26,31 @@ class TorchDetector:
         images, _ = self.network.transform([torch.from_numpy(pad(tile, size)).to(device).permute(2, 0, 1) / 255])
         features = self.network.backbone(images.tensors.contiguous(memory_format=torch.channels_last))
         features = {name: maps.contiguous() for name, maps in features.items()}
+        objectness, deltas = self.network.rpn.head(list(features.values()))
+        objectness = [best_per_cell(level) for level in objectness]
 
         @torch.no_grad()
         def search(window: Rect) -> Proposals:
             masks = [torch.from_numpy(mask).to(device) for mask in window_masks(window, size, self.strides)]
-            proposals, crowded = self._propose(images, features, masks)
+            logits = [level.masked_fill(mask == 0, -1e4) for level, mask in zip(objectness, masks, strict=True)]
+            proposals, crowded = self._propose(images, features, logits, deltas)
             return Proposals(self._classify(features, proposals, images.image_sizes[0]), crowded)
 
         return search
 
-    def _propose(self, images: Any, features: dict[str, Tensor], masks: list[Tensor]) -> tuple[Tensor, bool]:
-        likely_anchors = 0
-
-        def keep_to_window(_head: object, _inputs: object, outputs: Any) -> tuple[list[Tensor], list[Tensor]]:
-            nonlocal likely_anchors
-            logits = [
-                best_per_cell(level).masked_fill(mask == 0, -1e4) for level, mask in zip(outputs[0], masks, strict=True)
-            ]
-            likely_anchors = sum(int((level.sigmoid() >= LOWEST_OBJECTNESS).sum()) for level in logits)
-            return logits, outputs[1]
-
+    def _propose(
+        self, images: Any, features: dict[str, Tensor], logits: list[Tensor], deltas: list[Tensor]
+    ) -> tuple[Tensor, bool]:
+        """The region proposal network's own pass, on head outputs that are computed once per tile."""
         rpn = self.network.rpn
-        rpn.score_thresh = LOWEST_OBJECTNESS  # Only here: training needs weak proposals as negatives.
-        with rpn.head.register_forward_hook(keep_to_window):
+        # The floor applies only here: training needs weak proposals as negatives.
+        rpn.score_thresh, rpn.head.forward = LOWEST_OBJECTNESS, lambda _: (logits, deltas)
+        try:
             (proposals,), _ = rpn(images, features)
-        rpn.score_thresh = 0.0
+        finally:
+            rpn.score_thresh = 0.0
+            del rpn.head.forward
+        likely_anchors = sum(int((level.sigmoid() >= LOWEST_OBJECTNESS).sum()) for level in logits)
         return proposals, likely_anchors >= ANCHOR_BUDGET or len(proposals) >= PROPOSAL_BUDGET
 
     def _classify(self, features: dict[str, Tensor], proposals: Tensor, shape: tuple[int, int]) -> Detections:

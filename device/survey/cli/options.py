@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from survey.models.file import ModelFile
     from survey.records.folder import Survey
 
-BACKENDS = ("tensorrt", "cuda", "cpu")
+BACKENDS = ("tensorrt", "cuda", "openvino", "cpu")
 EXISTING = click.Path(exists=True, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -8,8 +8,9 @@ from survey.counting.counter import Counter
 from survey.counting.detector import TileDetector
 from survey.counting.geometry import Size
 from survey.errors import SurveyError
+from survey.models import open_vino
 from survey.models.file import ModelFile
-from survey.models.graph import GraphDetector, PerSizeDetector, Program, dimensions
+from survey.models.graph import GraphDetector, LargeTileDetector, PerSizeDetector, Program, dimensions
 from survey.models.reference import TILE_PX, self_test
 
 log = logging.getLogger(__name__)
@@ -50,13 +51,22 @@ def _cuda(model: ModelFile) -> TileDetector:
     return _per_size(model, lambda sizes: BoundProgram(model, sizes))
 
 
-def _cpu(model: ModelFile) -> TileDetector:
+def _openvino(model: ModelFile) -> TileDetector:
+    if not open_vino.can_run():
+        raise ImportError("it needs the openvino package, and an x86 processor with bfloat16")
+    if not model.card.bfloat16:
+        raise ImportError("this model was not shown to pass the parity gate in bfloat16")
+    exact = _cpu(model)
+    return LargeTileDetector(exact, lambda: _proven(model, open_vino.Bfloat16Program(model, exact.program)))
+
+
+def _cpu(model: ModelFile) -> GraphDetector:
     from survey.models.onnx_runtime import CpuProgram
 
     return _proven(model, CpuProgram(model))
 
 
-BACKENDS = {"tensorrt": _tensorrt, "cuda": _cuda, "cpu": _cpu}
+BACKENDS = {"tensorrt": _tensorrt, "cuda": _cuda, "openvino": _openvino, "cpu": _cpu}
 """Best first."""
 
 

@@ -18,6 +18,8 @@ class ModelCard(Rules):
     preset: str
     backbone: str
     trial_only: bool = False
+    bfloat16: bool = False
+    """Export found that it passes the parity gate in bfloat16 too."""
     credits: tuple[str, ...] = ()
     accuracy: dict[str, float] = {}  # noqa: RUF012
     """Measured on the validation photos."""

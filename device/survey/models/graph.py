@@ -7,7 +7,7 @@ The graph has two stages, so that a crowded tile is searched in parts without co
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -62,3 +62,13 @@ class PerSizeDetector:
     def scan(self, tile: Pixels) -> Scan:
         size = Size(*(round_up(side, 512 if side <= 1024 else 128) for side in Size.of(tile)))
         return self.load(size).scan(tile)
+
+
+class LargeTileDetector:
+    """For a runtime that takes longer to start than a small photo takes to count."""
+
+    def __init__(self, small: GraphDetector, load_large: Callable[[], GraphDetector]) -> None:
+        self.small, self.large = small, cache(load_large)
+
+    def scan(self, tile: Pixels) -> Scan:
+        return (self.large() if Size.of(tile).pixels > 1e6 else self.small).scan(tile)

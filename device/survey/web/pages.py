@@ -23,7 +23,7 @@ from survey.web.templating import page
 
 STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 STATIC["report.css"] = Path(reports.__file__).with_name("templates") / "report.css"
-FRAMES_PER_PAGE = 3000
+FRAMES_PER_PAGE = 1500
 """A site with more shows its latest days, until other dates are asked for."""
 DOWNLOADS = {"csv": "CSV", "xlsx": "Excel", "matrix": "Matrix for R", "geojson": "GeoJSON", "html": "HTML report"}
 
