@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN
 
-from survey_trainer.network import ANCHOR_BUDGET, LOWEST_OBJECTNESS, PROPOSAL_BUDGET, best_per_cell
+from survey_trainer.network import ANCHOR_BUDGET, LOWEST_OBJECTNESS, PROPOSAL_BUDGET, likeliest_only
 
 NMS_ROUNDS = 8
 """Each round settles one more link in a chain of boxes that suppress each other."""
@@ -19,18 +19,18 @@ NMS_ROUNDS = 8
 class Features(nn.Module):
     def __init__(self, network: FasterRCNN) -> None:
         super().__init__()
-        self.backbone, self.rpn_head = network.backbone, network.rpn.head
+        self.backbone, self.rpn_head, self.rival_cells = network.backbone, network.rpn.head, network.rival_cells
         self.mean = (255 * torch.tensor(network.transform.image_mean)).reshape(1, 3, 1, 1).half()
         self.gain = (1 / (255 * torch.tensor(network.transform.image_std))).reshape(1, 3, 1, 1).half()
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         # TensorRT allows nothing on uint8 but a cast.
         maps = list(self.backbone((pixels.half()[None].permute(0, 3, 1, 2) - self.mean) * self.gain).values())
-        pyramid, objectness, deltas = (
+        objectness, deltas = self.rpn_head(maps)
+        return tuple(
             torch.cat([level.permute(0, 2, 3, 1).reshape(-1, level.shape[1]) for level in levels])
-            for levels in (maps, *self.rpn_head(maps))
+            for levels in (maps, [likeliest_only(level, self.rival_cells) for level in objectness], deltas)
         )
-        return pyramid, best_per_cell(objectness), deltas
 
 
 class Search(nn.Module):

@@ -28,12 +28,14 @@ class Preset:
     strides: tuple[int, ...]
     max_pixels_per_m2: float
     max_tile_px: int
+    rival_cells: int
+    """For `likeliest_only`. The paper's anchors are eight cells wide, so neighbours are all but the same."""
 
 
 PRESETS = {
-    "edge": Preset("mobilenetv4_conv_small.e2400_r224_in1k", (8, 16, 32), 7.5e6, 2560),
+    "edge": Preset("mobilenetv4_conv_small.e2400_r224_in1k", (8, 16, 32), 7.5e6, 2560, 1),
     # torchvision's resizing, which the paper leaves on, shows the network an EWD tile at this resolution.
-    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 1600),
+    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 1600, 3),
 }
 
 
@@ -101,14 +103,20 @@ def build_network(preset: str, backbone: str, species: int, pretrained: bool = F
         )
     mean, std = network.transform.image_mean, network.transform.image_std
     network.transform = NoResize(1, 1, mean, std, size_divisible=PRESETS[preset].strides[-1])
+    network.rival_cells = PRESETS[preset].rival_cells
     network.rpn._pre_nms_top_n["testing"] = ANCHOR_BUDGET
     network.rpn._post_nms_top_n["testing"] = PROPOSAL_BUDGET
     return network.to(memory_format=torch.channels_last)
 
 
-def best_per_cell(logits: Tensor) -> Tensor:
-    """Rules out all but each cell's likeliest anchor: the others find the same flower, at several times the cost."""
-    return logits.masked_fill(logits < logits.amax(dim=1, keepdim=True), -1e4)
+def likeliest_only(logits: Tensor, cells: int) -> Tensor:
+    """Rules out all but the likeliest anchor within `cells` × `cells` of one level's map.
+
+    The others find the same flower, at many times the cost.
+    """
+    best = logits.amax(dim=1, keepdim=True)
+    best = nn.functional.max_pool2d(best, cells, 1, cells // 2) if cells > 1 else best
+    return logits.masked_fill(logits < best, -1e4)
 
 
 def freeze_early_layers(network: FasterRCNN) -> None:

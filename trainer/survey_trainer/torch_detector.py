@@ -10,7 +10,7 @@ from torchvision.ops import clip_boxes_to_image
 from survey.counting.detections import Detections
 from survey.counting.detector import Proposals, Scan, pad, padded_size, window_masks
 from survey.counting.geometry import Pixels, Rect, Size
-from survey_trainer.network import ANCHOR_BUDGET, LOWEST_OBJECTNESS, PROPOSAL_BUDGET, best_per_cell
+from survey_trainer.network import ANCHOR_BUDGET, LOWEST_OBJECTNESS, PROPOSAL_BUDGET, likeliest_only
 
 
 class TorchDetector:
@@ -27,7 +27,7 @@ class TorchDetector:
         features = self.network.backbone(images.tensors.contiguous(memory_format=torch.channels_last))
         features = {name: maps.contiguous() for name, maps in features.items()}
         objectness, deltas = self.network.rpn.head(list(features.values()))
-        objectness = [best_per_cell(level) for level in objectness]
+        objectness = [likeliest_only(level, self.network.rival_cells) for level in objectness]
 
         @torch.no_grad()
         def search(window: Rect) -> Proposals:
