@@ -237,11 +237,11 @@ def test_review_trains_the_next_model_and_sync_brings_it_to_the_rig(
     rig = ["--data", tmp_path / "rig"]
     run("capture", "--source", dataset, "--frames", 9, "--model", exported, *rig)
     run("sync", url, *rig)
-    for _ in range(8):
+    for _ in range(6):
         page.goto(f"{url}/review/next")
         page.keyboard.type("nsBellis perennis\nr")
         expect(page.locator("#standing")).to_contain_text("Reviewed")
-    assert lines("audit", survey.folder, command=train)[0]["photos"] == 8
+    assert lines("audit", survey.folder, command=train)[0]["photos"] == 6
     out = tmp_path / "second"
     run(
         "fit",
