@@ -1,11 +1,13 @@
 import zipfile
 
+import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
-from helpers import lines, run
-from survey.models.file import STAGES, ModelFile, pack
+from helpers import lines, meadow, run
+from survey.models.file import PRECISIONS, STAGES, ModelFile, pack
+from survey.models.onnx_runtime import CpuProgram
 from survey_export import exporting
 from survey_export.cases import parity_cases
 from survey_export.cli import main
@@ -37,6 +39,13 @@ def test_an_empty_photo_and_a_crowded_one_with_a_seam_are_always_among_the_cases
     assert len(empty.boxes) == 0
     assert len(crowded.boxes) > PROPOSAL_BUDGET
     assert crowded.pixels.shape[1] > card.max_tile_px
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_rounding_never_rules_out_all_of_a_cells_anchors(exported, precision):
+    program = CpuProgram(ModelFile.load(exported), precision)
+    program.run("features", {"pixels": np.asarray(meadow({"daisy": 9}).image)}, ())
+    assert (program.features["objectness"].max(axis=1) > -1000).all()
 
 
 def broken(exported, stage, is_target, change):

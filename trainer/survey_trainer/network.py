@@ -116,7 +116,8 @@ def likeliest_only(logits: Tensor, cells: int) -> Tensor:
     """
     best = logits.amax(dim=1, keepdim=True)
     best = nn.functional.max_pool2d(best, cells, 1, cells // 2) if cells > 1 else best
-    return logits.masked_fill(logits < best, -1e4)
+    # A runtime may round `best` to 16 bits and not `logits`; without the margin, the best could lose to itself.
+    return logits.masked_fill(logits < best - 0.004 * best.abs(), -1e4)
 
 
 def freeze_early_layers(network: FasterRCNN) -> None:
