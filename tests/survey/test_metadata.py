@@ -83,7 +83,7 @@ def test_field_of_view_comes_from_either_focal_length():
     assert read(sensor | {Base.ExifImageWidth: 800}).diagonal_per_height == pytest.approx(1)
 
 
-@pytest.mark.skipif(not DRONE_PHOTO.exists(), reason="../shared is absent")
+@pytest.mark.skipif(not DRONE_PHOTO.exists(), reason="the public datasets are not beside the checkout")
 @pytest.mark.parametrize("command", [["count"], ["capture", "--gpsd", "", "--source"]], ids=["count", "capture"])
 def test_a_drone_photo_from_too_high_is_not_assessed_with_no_option(command):
     (line,) = lines(*command, DRONE_PHOTO, status=3)
