@@ -98,8 +98,7 @@ def plot_named(survey: Survey, site: str | None, name: str | None) -> Plot:
             raise SurveyError(f"{matches[0].site} and {matches[1].site} both have a plot {name}; give --site")
         site = matches[0].site if matches else None
     wanted = Plot(site=(site or "").strip() or UNASSIGNED, name=(name or "").strip() or UNASSIGNED)
-    described = [row.entry for row in survey.journal.about(wanted.key) if isinstance(row.entry, Plot)]
-    return described[-1] if described else wanted
+    return survey.journal.described(Plot, wanted.key) or wanted
 
 
 def next_plot(survey: Survey, current: Plot, step: int = 1) -> Plot:

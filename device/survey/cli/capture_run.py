@@ -59,7 +59,7 @@ class Terminal:
         good = not saved.frame.doubts
         if saved.new:
             say(f"{saved.source}: {saved.verdict} (frame {saved.frame.frame_id[:12]})", "green" if good else "red")
-            self._play("retake" if not good else "problem" if saved.warnings else "saved")
+            self._play(saved.tune)
         for warning in saved.warnings:
             say(f"Warning: {warning}", "yellow")
 

@@ -11,8 +11,6 @@ from survey.names import place_key
 from survey.records.entries import Model, Plot, site_id
 from survey.records.folder import Survey
 
-IN_TOTALS = "status = 'counted' AND left_out IS NULL"
-
 
 @dataclass(frozen=True, slots=True)
 class Scope:

@@ -37,6 +37,10 @@ class Saved:
     truth: dict[str, int] | None = None
 
     @property
+    def tune(self) -> str:
+        return "retake" if self.frame.doubts else "problem" if self.warnings else "saved"
+
+    @property
     def verdict(self) -> str:
         if self.frame.doubts:
             return f"retake: {', '.join(self.frame.doubts)}"

@@ -30,8 +30,7 @@ class FieldScreen:
 
     def saved(self, saved: Saved) -> None:
         self.last = saved
-        tune = "retake" if saved.frame.doubts else "problem" if saved.warnings else "saved"
-        self._announce(tune, ". ".join([saved.verdict[0].upper() + saved.verdict[1:], *saved.warnings]))
+        self._announce(saved.tune, ". ".join([saved.verdict[0].upper() + saved.verdict[1:], *saved.warnings]))
         self.also.saved(saved)
 
     def counted(self, saved: Saved, state: FrameState) -> None:
