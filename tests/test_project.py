@@ -18,7 +18,7 @@ PROGRAMS = {"survey": survey, "survey-train": train, "survey-export": export}
 FORBIDDEN = {
     "device": r"torch|torchvision|onnx$|scipy|survey_trainer|survey_export",
     "trainer": r"survey_export",
-    "device/survey/counting": r"survey\.(?!counting|errors)",
+    "device/survey/counting": r"survey\.(?!counting|errors|names)",
     "device/survey/models": r"survey\.(records|rig|sync|reports|web|cli)",
     "device/survey/records": r"survey\.(rig|sync|reports|web|cli)",
 }

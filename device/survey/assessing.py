@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from survey.counting.counter import View
 from survey.counting.footprint import Footprint
 from survey.counting.photo import Photo
+from survey.counting.rescoring import Occasion
 from survey.errors import NotAssessed
 from survey.models.backends import LoadedModel
 from survey.records.current import FrameState
@@ -19,16 +21,28 @@ UNLOGGED = "0" * 64
 class Assessor:
     model: LoadedModel
 
-    def assess(self, source: Path, footprint: Footprint, frame_id: str = UNLOGGED) -> Count:
+    def view(self, source: Path, footprint: Footprint, occasion: Occasion) -> View | NotAssessed:
+        try:
+            return self.model.counter.view(Photo.open(source), footprint, occasion)
+        except NotAssessed as error:
+            return error
+
+    def view_frame(self, survey: Survey, state: FrameState) -> View | NotAssessed:
+        dated = state.frame.clock_trusted or state.taken != state.frame.taken
+        occasion = Occasion(state.taken.date() if dated else None, state.frame.habitat)
+        return self.view(survey.photo_of(state), state.footprint, occasion)
+
+    def assess(self, view: View | NotAssessed, frame_id: str = UNLOGGED) -> Count:
         card = self.model.file.card
         try:
-            outcome = stored_form(self.model.counter.count(Photo.open(source), footprint), card.species)
+            if isinstance(view, NotAssessed):
+                raise view
+            outcome = stored_form(self.model.counter.count(view), card.species)
         except NotAssessed as error:
             outcome = {"reason": str(error)}
         used = {"model_id": self.model.file.id, "backend": self.model.backend, "threshold": self.model.threshold}
         return Count.model_validate({"frame_id": frame_id, "trial_only": card.trial_only, **used, **outcome})
 
-    def count_frame(self, survey: Survey, frame_id: str) -> FrameState:
-        state = survey.existing(frame_id)
-        survey.add(self.assess(survey.photo_of(state), state.footprint, frame_id))
+    def count_frame(self, survey: Survey, frame_id: str, view: View | NotAssessed | None = None) -> FrameState:
+        survey.add(self.assess(view or self.view_frame(survey, survey.existing(frame_id)), frame_id))
         return survey.existing(frame_id)

@@ -92,7 +92,7 @@ def tensorrt(model: Path | None, photo: Path | None, area_m2: float | None) -> N
 
     loaded = load_model(ModelFile.load(model or STARTER), "tensorrt")
     if photo:
-        loaded.counter.count(Photo.open(photo), Footprint.stated(area_m2))
+        loaded.counter.count(loaded.counter.view(Photo.open(photo), Footprint.stated(area_m2)))
     click.echo("The engines are built and cached, and reproduce the model's reference detections.")
 
 

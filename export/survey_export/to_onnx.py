@@ -14,8 +14,8 @@ from torch.export import Dim
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torchvision.models.detection import FasterRCNN
 
-from survey.models.graph import FEATURES, RESULTS
-from survey_export.stages import Features, Search
+from survey.models.graph import FEATURES, PROPOSALS_PER_RUN, RESULTS
+from survey_export.stages import Classify, Features
 from survey_trainer.checkpoint import Checkpoint
 
 OPSET = 18
@@ -25,16 +25,15 @@ def export_graph(checkpoint: Checkpoint) -> dict[str, bytes]:
     """The model file's graph members."""
     network = _with_norms_folded(checkpoint.network).half()
     strides = checkpoint.card.strides
-    features, search = Features(network).eval(), Search(network, strides).eval()
+    features, classify = Features(network).eval(), Classify(network, strides).eval()
     pixels = torch.zeros(256, 320, 3, dtype=torch.uint8)
     with torch.no_grad():
         maps = features(pixels)
     sides = {0: strides[-1] * Dim("rows", min=2), 1: strides[-1] * Dim("columns", min=2)}
-    cells = {0: Dim.DYNAMIC}
-    inputs = (*maps, torch.ones(len(maps[0])), torch.tensor([320.0, 256.0]))
+    inputs = (maps[0], torch.zeros(PROPOSALS_PER_RUN, 4), torch.tensor([320.0, 256.0]))
     graphs = {
         "features": _trace(features, (pixels,), ("pixels",), FEATURES, (sides,)),
-        "search": _trace(search, inputs, (*FEATURES, "window", "size"), RESULTS, (*[cells] * 4, None)),
+        "classify": _trace(classify, inputs, ("pyramid", "proposals", "size"), RESULTS, ({0: Dim.DYNAMIC}, None, None)),
     }
     members = {}
     for stage, model in graphs.items():
@@ -57,7 +56,8 @@ def _with_norms_folded(original: FasterRCNN) -> FasterRCNN:
         if isinstance(module, nn.Conv2d | nn.BatchNorm2d)
     ]
     with torch.no_grad():
-        network([torch.zeros(3, 64, 64)])
+        network.backbone(torch.zeros(1, 3, 64, 64))
+        network.roi_heads.box_head(torch.zeros(1, network.backbone.out_channels, 7, 7))
     for hook in hooks:
         hook.remove()
     producers = {id(output): module for module, _, output in calls if isinstance(module, nn.Conv2d)}
@@ -94,7 +94,7 @@ def _trace(
     for part in parts:
         del part.metadata_props[:]  # Stack traces, with this machine's paths.
     for tensor in (*graph.input, *graph.output):
-        named = ("height", "width") if tensor.name == "pixels" else ("cells",) * (tensor.name not in (*RESULTS, "size"))
+        named = ("height", "width") if tensor.name == "pixels" else ("cells",) * (tensor.name in FEATURES)
         for dimension, name in zip(tensor.type.tensor_type.shape.dim, named, strict=False):
             dimension.dim_param = name
     return model

@@ -1,20 +1,18 @@
 import zipfile
 
-import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
-from helpers import lines, meadow, run
-from survey.models.file import PRECISIONS, STAGES, ModelFile, pack
-from survey.models.onnx_runtime import CpuProgram
+from helpers import lines, run
+from survey.models.file import STAGES, ModelFile, pack
+from survey.models.graph import PROPOSALS_PER_RUN
 from survey_export import exporting
 from survey_export.cases import parity_cases
 from survey_export.cli import main
 from survey_export.parity import Parity, Tally
 from survey_trainer.checkpoint import Checkpoint
 from survey_trainer.cli import main as train
-from survey_trainer.network import PROPOSAL_BUDGET
 
 
 def test_both_precisions_count_what_torchvision_counts(trained, exported):
@@ -37,15 +35,8 @@ def test_an_empty_photo_and_a_crowded_one_with_a_seam_are_always_among_the_cases
     card = Checkpoint.load(trained).card
     *_, empty, crowded = parity_cases([p for p in exporting.parity_photos(trained, [], None) if p.names][:1], card)
     assert len(empty.boxes) == 0
-    assert len(crowded.boxes) > PROPOSAL_BUDGET
+    assert len(crowded.boxes) > 2 * PROPOSALS_PER_RUN
     assert crowded.pixels.shape[1] > card.max_tile_px
-
-
-@pytest.mark.parametrize("precision", PRECISIONS)
-def test_rounding_never_rules_out_all_of_a_cells_anchors(exported, precision):
-    program = CpuProgram(ModelFile.load(exported), precision)
-    program.run("features", {"pixels": np.asarray(meadow({"daisy": 9}).image)}, ())
-    assert (program.features["objectness"].max(axis=1) > -1000).all()
 
 
 def broken(exported, stage, is_target, change):
@@ -60,7 +51,7 @@ def broken(exported, stage, is_target, change):
 
 BREAKAGES = {
     "swapped channels": ("features", lambda t: list(t.dims[1:]) == [3, 3, 3], lambda w: w[:, ::-1]),
-    "shuffled classes": ("search", lambda t: "cls_score" in t.name, lambda w: w[[0, 2, 3, 1]]),
+    "shuffled classes": ("classify", lambda t: "cls_score" in t.name, lambda w: w[[0, 2, 3, 1]]),
 }
 
 

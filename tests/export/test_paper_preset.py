@@ -3,8 +3,8 @@
 import numpy as np
 
 from helpers import lines, meadow, run
-from survey.counting.geometry import Rect, iou
-from survey.models.file import ModelFile, pack
+from survey.counting.geometry import iou
+from survey.models.file import PRECISIONS, ModelFile, pack
 from survey.models.graph import GraphDetector
 from survey.models.onnx_runtime import CpuProgram
 from survey_export.to_onnx import export_graph
@@ -21,11 +21,13 @@ def test_it_fits_on_the_balanced_tiles_and_its_graph_matches_torchvision(dataset
     checkpoint = Checkpoint.load(tmp_path)
     model = ModelFile.parse(pack(checkpoint.card, export_graph(checkpoint)), tmp_path)
     pixels = np.asarray(meadow({"daisy": 2}, size=(256, 192)).image)
-    expected, found = (
-        detector.scan(pixels)(Rect(64, 64, 128, 128)).detections
-        for detector in (checkpoint.counter().detector, GraphDetector(CpuProgram(model), model.card.strides))
-    )
-    overlap = iou(expected.boxes, found.boxes) * (found.scores > 0)
-    assert len(expected) > 10
-    assert np.median(overlap.max(axis=1)) > 0.95
-    assert np.median(np.abs(found.class_scores[overlap.argmax(axis=1)] - expected.class_scores)) < 0.01
+    expected = checkpoint.counter().detector.scan(pixels)
+    proposals = np.array([[10, 20, 40, 60], [100, 50, 220, 180], [0, 0, 256, 192]], np.float32)
+    for precision in PRECISIONS:
+        found = GraphDetector(CpuProgram(model, precision), model.card.strides).scan(pixels)
+        peaks = [scan.objectness > -1000 for scan in (expected, found)]
+        assert peaks[0].any() and (peaks[0] == peaks[1]).mean() > 0.98
+        assert np.median(np.abs(found.reaches - expected.reaches)) < 0.5
+        wanted, given = expected.classify(proposals), found.classify(proposals)
+        assert (iou(wanted.boxes, given.boxes).diagonal() > 0.95).all()
+        assert np.abs(wanted.class_scores - given.class_scores).max() < 0.02

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,7 +52,7 @@ def test_704_flowers_in_a_30_megapixel_frame_count_within_one_percent(tmp_path):
 
 def test_flowers_of_65_to_750_px_on_seams_and_a_corner_count_once():
     counter = load_model(ModelFile.load(STARTER), "cpu").counter
-    size = Size(5600, 5600)
+    counter, size = replace(counter, rules=counter.rules.model_copy(update={"max_tile_px": 2560})), Size(5600, 5600)
     first, *others = plan_tiles(Size(2800, 2800), counter.rules.max_tile_px, counter.rules.largest_fcu_px, 32)
     assert len(others) == 3
     seam, edge = 2 * first.core[2], 2 * first.rect.right
@@ -59,7 +60,7 @@ def test_flowers_of_65_to_750_px_on_seams_and_a_corner_count_once():
     for along, side in zip((200, 550, 1000, 1700, 4100, 4900), (65, 155, 400, 750, 300, 750), strict=True):
         places += [(seam, along, side), (along, edge, side)]
     flowers = [Flower("daisy", (x - s / 2, y - s / 2, x + s / 2, y + s / 2)) for x, y, s in places]
-    found = counter.count(Photo.open(render(flowers, 3, size).jpeg()), Footprint(size.pixels / 30e6))
+    found = counter.count(counter.view(Photo.open(render(flowers, 3, size).jpeg()), Footprint(size.pixels / 30e6)))
     assert len(found) == len(flowers)
     assert (iou(np.array([flower.box for flower in flowers]), found.boxes).max(axis=1) > 0.7).all()
 
@@ -74,6 +75,12 @@ def test_bad_files_are_named_and_the_others_still_counted(photo, command):
     assert all(line["reason"] and "counts" not in line for line in results[:3])
     assert results[3]["counts"] == TRUTH
     assert "2 [red]text.png: not assessed: not a JPEG" in run(*command, photo.parent, status=3).output
+
+
+def test_a_folders_results_come_in_order_each_from_its_own_photo(tmp_path):
+    for daisies in range(6):
+        write_meadow(tmp_path / f"photos/{daisies}.jpg", {"daisy": daisies}, daisies)
+    assert [len(line["detections"]) for line in lines("count", tmp_path / "photos")] == list(range(6))
 
 
 def test_the_same_photo_offered_twice_is_logged_once(photo, tmp_path):

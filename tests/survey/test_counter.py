@@ -1,6 +1,7 @@
 """The counter's own logic, on a detector that knows the truth and distorts it as a network would."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import pytest
@@ -10,12 +11,13 @@ from PIL import Image
 
 from survey.counting.counter import Counter
 from survey.counting.detections import Detections
-from survey.counting.detector import Proposals, window_masks
+from survey.counting.detector import Scan, padded_size
 from survey.counting.footprint import Footprint, working_size
-from survey.counting.geometry import Rect, Size, areas, centres, iou, round_up, sides
+from survey.counting.geometry import Size, areas, iou, round_up, sides
 from survey.counting.photo import Photo
 from survey.counting.rules import Rules
-from survey.counting.tiling import plan_tiles, quarters
+from survey.counting.suppression import find_rivals
+from survey.counting.tiling import plan_tiles
 from survey.errors import NotAssessed
 
 RULES = Rules(
@@ -26,7 +28,15 @@ RULES = Rules(
     largest_fcu_px=384,
     max_tile_px=1280,
     strides=(8, 16, 32),
+    lowest_objectness=0.1,
+    objectness_weight=0.5,
 )
+
+
+@cache
+def cell_corners(size):
+    levels = (np.mgrid[: size.height : stride, : size.width : stride].reshape(2, -1) for stride in RULES.strides)
+    return np.hstack(list(levels))[[1, 0, 1, 0]].T
 
 
 @dataclass
@@ -36,7 +46,6 @@ class Oracle:
     truth: np.ndarray
     rects: list
     jitter: float = 0.06
-    budget: int = 40
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def scan(self, tile):
@@ -46,13 +55,19 @@ class Oracle:
         boxes = rect.clip(self.truth + noise) - rect.offset
         boxes = boxes[areas(boxes) > 0]
 
-        def search(window):
-            inside = boxes[((centres(boxes) >= window[:2]) & (centres(boxes) < window[2:])).all(axis=1)]
-            kept = inside[: self.budget]
-            scores = np.eye(3)[self.rng.integers(3, size=len(kept))] * self.rng.uniform(0.6, 1, (len(kept), 1))
-            return Proposals(Detections(kept, scores), len(inside) > self.budget)
+        size = padded_size(rect.size, 32)
+        corners = cell_corners(size)
+        cells = self.rng.choice(len(corners), len(boxes), replace=False)
+        objectness, reaches = np.full((len(corners), 1), -9.0), np.zeros((len(corners), 4))
+        objectness[cells], reaches[cells] = 3, boxes - corners[cells]
 
-        return search
+        def classify(proposals):
+            scores = np.eye(3)[self.rng.integers(3, size=len(proposals))] * self.rng.uniform(
+                0.6, 1, (len(proposals), 1)
+            )
+            return Detections(proposals, scores)
+
+        return Scan(size, objectness, reaches, classify)
 
 
 def tiles_of(size):
@@ -104,9 +119,26 @@ def test_two_flowers_on_a_seam_stay_two(second):
         )
 
 
-def test_a_heap_beyond_any_budget_is_not_assessed_rather_than_undercounted():
+def test_five_thousand_small_flowers_in_one_tile_are_all_counted():
+    corners = np.mgrid[:1260:18, :1260:17].reshape(2, -1).T
+    assert len(detect(np.hstack([corners, corners + 15]), Size(1280, 1280))) == len(corners) > 5000
+
+
+def test_a_heap_that_would_exhaust_the_memory_is_not_assessed():
     with pytest.raises(NotAssessed, match="too crowded"):
-        detect([(100, 100, 110, 110)] * 50, Size(300, 300), jitter=0)
+        detect([(100, 100, 110, 110)] * 7000, Size(800, 800), jitter=0)
+
+
+@pytest.mark.parametrize("min_iou", [0.45, 0.7])
+@pytest.mark.parametrize("seed", range(5))
+def test_suppression_keeps_what_the_plain_greedy_rule_keeps(seed, min_iou):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 60, (400, 2))
+    boxes, kept = np.hstack([corners, corners + rng.uniform(10, 70, (400, 2))]), []
+    for row, overlap in enumerate(iou(boxes, boxes)):
+        if not (overlap[kept] >= min_iou).any():
+            kept.append(row)
+    assert np.flatnonzero(find_rivals(boxes, min_iou).survivors(400)).tolist() == kept
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
@@ -117,14 +149,6 @@ def test_tiles_cover_the_frame_overlap_enough_and_share_one_padded_size(width):
     assert all(rect.left % 32 == 0 and rect.size.width <= RULES.max_tile_px for rect in rects)
     assert all(a.right - b.left >= RULES.largest_fcu_px for a, b in zip(rects, rects[1:], strict=False))  # noqa: RUF007
     assert len({round_up(rect.size.width, 32) for rect in rects}) == 1
-
-
-def test_the_quarters_of_a_window_share_out_its_cells():
-    window, size = Rect(3, 10, 301, 255), Size(320, 256)
-    parts = [window_masks(quarter, size, (8, 32)) for quarter in quarters(window)]
-    for level, whole in enumerate(window_masks(window, size, (8, 32))):
-        assert whole.any()
-        assert np.array_equal(sum(part[level] for part in parts), whole)
 
 
 @pytest.mark.parametrize(
@@ -149,10 +173,11 @@ def photo(tmp_path):
 def test_a_quadrat_sets_the_scale_and_only_flowers_centred_inside_it_count(photo):
     diamond = Footprint(0.1 / 7.5, "quadrat", ((0.5, 0), (1, 0.5), (0.5, 1), (0, 0.5)))
     truth = [(230, 180, 270, 220), (10, 10, 50, 50)]
-    found = counter_for(truth, Size(500, 400), jitter=0).count(photo, diamond)
+    counter = counter_for(truth, Size(500, 400), jitter=0)
+    found = counter.count(counter.view(photo, diamond))
     assert found.boxes == pytest.approx(np.array([[460, 360, 540, 440]]))
 
 
 def test_a_frame_coarser_than_the_model_knows_is_not_assessed(photo):
     with pytest.raises(NotAssessed, match="too coarse: 8,000 pixels per m²"):
-        counter_for([], photo.size).count(photo, Footprint(100))
+        counter_for([], photo.size).view(photo, Footprint(100))

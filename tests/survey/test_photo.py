@@ -1,16 +1,21 @@
 import io
 import struct
+from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from survey.counting.detector import PAD_RGB
 from survey.counting.geometry import Size
 from survey.counting.photo import Photo, find_photos
 from survey.demo.meadow import render, scatter
 from survey.errors import NotAssessed
+from survey.rig.metadata import read_metadata
 
 PICTURE = render(scatter({"daisy": 2}, 0, (480, 320)), 0, (480, 320)).image
+HEIC = Path(__file__).parents[1] / "fixtures/phone.heic"
 
 
 def encoded(image, kind="JPEG", **options):
@@ -53,6 +58,28 @@ def test_unusual_but_sound_photos_give_the_same_picture(kind):
     assert difference(Photo.open(data).decode(), expected.convert("RGB")) < 4
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("scale", [0.79, 0.5, 0.3, 0.11])
+def test_reducing_by_any_factor_gives_the_size_asked_for_and_the_same_picture(kind, scale):
+    size = Size(round(480 * scale), round(320 * scale))
+    assert difference(Photo.open(encoded(PICTURE, kind)).decode(size), PICTURE.resize(size, Image.Resampling.BOX)) < 6
+
+
+def test_what_an_editor_has_erased_is_not_seen():
+    erased = PICTURE.convert("RGBA")
+    erased.putalpha(Image.linear_gradient("L").resize(PICTURE.size).point(lambda level: 255 * (level > 127)))
+    pixels = Photo.open(encoded(erased, "PNG")).decode()
+    assert (pixels[:150] == PAD_RGB).all()
+    assert np.array_equal(pixels[170:], np.asarray(PICTURE)[170:])
+
+
+def test_a_phones_heic_comes_out_upright_with_its_time():
+    """The file holds PICTURE lying on its side, and the instruction to turn it."""
+    assert Photo.open(HEIC).size == PICTURE.size
+    assert difference(Photo.open(HEIC).decode(), PICTURE) < 6
+    assert read_metadata(HEIC).taken.date() == date(2026, 6, 1)
+
+
 JPEG = encoded(PICTURE, quality=95)
 HUGE = JPEG.replace(struct.pack(">HH", 320, 480), struct.pack(">HH", 15000, 15000), 1)
 BAD = {
@@ -62,6 +89,9 @@ BAD = {
     "zero-filled by a power cut": (JPEG[: len(JPEG) // 2] + bytes(len(JPEG)), "truncated"),
     "closed early": (JPEG[: len(JPEG) // 2] + b"\xff\xd9", "truncated"),
     "truncated png": (encoded(PICTURE, "PNG")[:9000], "truncated"),
+    "truncated heic": (HEIC.read_bytes()[:9000], "truncated"),
+    "a video": (b"\0\0\0\x18ftypmp42" + bytes(99), "not a JPEG"),
+    "floating point": (encoded(GREY.convert("F"), "TIFF"), "32-bit"),
     "225 megapixels": (HUGE, "over the limit of 200 megapixels"),
 }
 

@@ -45,10 +45,10 @@ def test_recount_keeps_counts_and_corrections_and_shows_the_change(survey, frame
 def test_recount_resumes_after_an_interruption(survey, frames, monkeypatch):
     count_frame = Assessor.count_frame
 
-    def only_the_first(self, survey, frame_id):
+    def only_the_first(self, survey, frame_id, view):
         if frame_id != frames[0]:
             raise KeyboardInterrupt
-        return count_frame(self, survey, frame_id)
+        return count_frame(self, survey, frame_id, view)
 
     with monkeypatch.context() as patch:
         patch.setattr(Assessor, "count_frame", only_the_first)

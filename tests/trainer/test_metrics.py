@@ -73,6 +73,8 @@ def test_thresholds_are_chosen_per_species_for_the_least_count_error():
 
 def test_the_figures_of_a_worked_example():
     rules = Rules(
+        lowest_objectness=0.1,
+        objectness_weight=0,
         species=("a", "b", "other flower"),
         thresholds=(0.5,) * 3,
         pixels_per_m2=1,

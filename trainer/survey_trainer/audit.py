@@ -22,7 +22,7 @@ from survey.sharpness import sharpness
 from survey_trainer.datasets.model import Finding, LabelledPhoto, boxes_per_species
 from survey_trainer.datasets.reader import UNKNOWN_SIZE
 from survey_trainer.evaluation import run_model
-from survey_trainer.splits import day_of
+from survey_trainer.splits import day_of, habitat_of
 
 SMALLEST_FCU_MM = 10
 DUPLICATE_IOU = 0.85
@@ -43,12 +43,6 @@ def figures(photos: Sequence[LabelledPhoto]) -> dict[str, Any]:
         "months": _grouped(photos, [f"{day.month:02}" if day else None for day in map(day_of, photos)]),
         "habitats": _grouped(photos, [habitat_of(photo) for photo in photos]),
     }
-
-
-def habitat_of(photo: LabelledPhoto) -> str | None:
-    """From a name in EWD's form, `YYYYMMDDhhmmss-Habitat`."""
-    match = re.match(r"\d{14}-([^\W\d_]+)", photo.path.name)
-    return match[1].capitalize() if match else photo.known.habitat
 
 
 def _grouped(photos: Sequence[LabelledPhoto], keys: Sequence[str | None]) -> dict[str, dict[str, Any]]:

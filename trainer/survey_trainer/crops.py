@@ -1,5 +1,6 @@
 """Training examples: the edge preset's crops, packed with jittered pieces of photos, and the paper's tiles."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,13 +9,15 @@ from PIL import Image, ImageFilter
 from torch import Tensor
 
 from survey.counting.detector import PAD_RGB
-from survey.counting.geometry import Floats, Ints, Rect, Size, areas, sides
+from survey.counting.geometry import Floats, Ints, Pixels, Rect, Size, areas, sides
 from survey_trainer.datasets.model import LabelledPhoto, boxes_per_species
 from survey_trainer.photo_cache import PhotoCache
 
-SCALE_RANGE = (0.6, 1.5)
+SCALE_RANGE = (0.5, 1.25)
 SMALLEST_PIECE_PX = 80
 BACKGROUND_SHARE = 0.04
+PASTES = 4
+DECOY_SHARE = 0.35
 RARE_SHARE = 0.5
 """A species in fewer than this share of an even split of the boxes is sampled more often."""
 
@@ -49,6 +52,11 @@ class Crops:
         crops = [max(1, photo.working_pixels(cache.pixels_per_m2) / crop_px**2) for photo in photos]
         self.chances = np.sqrt(crops) * repeats
         self.chances /= self.chances.sum()
+        by_species = defaultdict(list)
+        for photo in photos:
+            for row, name in enumerate(photo.names):
+                by_species[name].append((photo, row))
+        self.flowers = list(by_species.values())
 
     def __call__(self, number: int) -> Example:
         rng = np.random.default_rng([self.seed, number])
@@ -67,7 +75,30 @@ class Crops:
             right, bottom = room.left + piece.width, room.top + piece.height
             left_over = (Rect(right, room.top, room.right, bottom), Rect(room.left, bottom, *room[2:]))
             free += [rect for rect in left_over if min(rect.size) >= SMALLEST_PIECE_PX]
+        for _ in range(PASTES):
+            pasted_boxes, pasted_labels = self._paste(canvas, np.concatenate(boxes), rng)
+            boxes.append(pasted_boxes)
+            labels.append(pasted_labels)
         return as_example(canvas, np.concatenate(boxes), np.concatenate(labels))
+
+    def _paste(self, canvas: Image.Image, taken: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        """Blends a flower of any species, each as likely, into a free spot."""
+        flowers = self.flowers[int(rng.integers(len(self.flowers)))]
+        photo, row = flowers[int(rng.integers(len(flowers)))]
+        pixels, boxes = self.cache.view(photo)
+        labels, scale = photo.labels(self.species), _scale(rng)
+        margin = np.array([-1, -1, 1, 1]) * (4 + sides(boxes)[row].mean() / 5)
+        # Some patches miss their flower, or a seam would be a hint that there is one.
+        margin += np.tile(rng.normal(0, 2, 2) * sides(boxes)[row], 2) * (rng.random() < DECOY_SHARE)
+        source = Rect(*Rect(0, 0, *Size.of(pixels)).clip(boxes[row] + margin).round().astype(int).tolist())
+        if min(source.size) >= 4 and max(source.size * scale) < self.crop_px / 2:
+            piece, boxes, labels = _cut(pixels, boxes, labels, source, scale, Size(*canvas.size), rng)
+            for left, top in rng.integers(self.crop_px - np.array(piece.size), size=(8, 2)).tolist():
+                spot = Rect(left, top, left + piece.width, top + piece.height)
+                if (areas(spot.clip(taken)) <= 0.1 * areas(taken)).all():
+                    canvas.paste(piece, spot[:2], _feathered(piece.size))
+                    return boxes + spot.offset, labels
+        return boxes[:0], labels[:0]
 
     def _piece(self, room: Size, rng: np.random.Generator) -> tuple[Image.Image, Floats, Ints]:
         if self.background and rng.random() < BACKGROUND_SHARE:
@@ -76,23 +107,9 @@ class Crops:
             photo = self.photos[rng.choice(len(self.photos), p=self.chances)]
         pixels, boxes = self.cache.view(photo)
         labels = photo.labels(self.species)
-        # A top view has no up. Most pieces keep theirs, for datasets that are not quite top views.
-        turned = rng.random() < 0.2
-        if turned and rng.random() < 0.5:
-            pixels, boxes = pixels.transpose(1, 0, 2), boxes[:, [1, 0, 3, 2]]
-        scale = np.exp(rng.uniform(*np.log(SCALE_RANGE)) + rng.uniform(-0.1, 0.1, 2))
+        scale = _scale(rng)
         source = _window(Size.of(pixels), np.array(room) / scale, boxes, self.rarity[labels], rng)
-        size = Size(*np.clip(np.rint(source.size * scale), 1, room).astype(int).tolist())
-        piece = Image.fromarray(np.ascontiguousarray(source.crop(pixels))).resize(size, Image.Resampling.BILINEAR)
-        clipped = source.clip(boxes)
-        moved = (clipped - source.offset) / source.size.xyxy * size.xyxy
-        # The labelling rule at a photo's edge: box a flower if at least half of it shows.
-        kept = (areas(clipped) >= 0.4 * areas(boxes)) & (sides(moved).min(axis=1) >= 3)
-        for axis, chance in enumerate((0.5, 0.5 * turned)):
-            if rng.random() < chance:
-                piece = piece.transpose(Image.Transpose(axis))
-                moved[:, [axis, axis + 2]] = size[axis] - moved[:, [axis + 2, axis]]
-        return _relit(piece, rng), moved[kept], labels[kept]
+        return _cut(pixels, boxes, labels, source, scale, room, rng)
 
 
 class Tiles:
@@ -108,6 +125,37 @@ class Tiles:
         if np.random.default_rng([self.seed, epoch, place]).random() < 0.5:
             pixels, boxes[:, [0, 2]] = pixels[:, ::-1], pixels.shape[1] - boxes[:, [2, 0]]
         return as_example(Image.fromarray(np.ascontiguousarray(pixels)), boxes, tile.labels(self.species))
+
+
+def _scale(rng: np.random.Generator) -> Floats:
+    return np.exp(rng.uniform(*np.log(SCALE_RANGE)) + rng.uniform(-0.1, 0.1, 2))
+
+
+def _cut(
+    pixels: Pixels, boxes: Floats, labels: Ints, source: Rect, scale: Floats, room: Size, rng: np.random.Generator
+) -> tuple[Image.Image, Floats, Ints]:
+    """Part of a photo, scaled, mirrored, turned and relit, with the boxes that are left in it."""
+    size = Size(*np.clip(np.rint(source.size * scale), 1, room).astype(int).tolist())
+    piece = Image.fromarray(np.ascontiguousarray(source.crop(pixels))).resize(size, Image.Resampling.BILINEAR)
+    clipped = source.clip(boxes)
+    moved = (clipped - source.offset) / source.size.xyxy * size.xyxy
+    # The labelling rule at a photo's edge: box a flower if at least half of it shows.
+    kept = (areas(clipped) >= 0.4 * areas(boxes)) & (sides(moved).min(axis=1) >= 3)
+    # A top view has no up. Half the pieces keep theirs, for datasets that are not quite top views.
+    turned = rng.random() < 0.5
+    for axis, chance in enumerate((0.5, 0.5 * turned)):
+        if rng.random() < chance:
+            piece = piece.transpose(Image.Transpose(axis))
+            moved[:, [axis, axis + 2]] = size[axis] - moved[:, [axis + 2, axis]]
+    if turned and rng.random() < 0.5 and size.height <= room.width and size.width <= room.height:
+        piece, moved = piece.transpose(Image.Transpose.TRANSPOSE), moved[:, [1, 0, 3, 2]]
+    return _relit(piece, rng), moved[kept], labels[kept]
+
+
+def _feathered(size: tuple[int, int]) -> Image.Image:
+    """A mask that fades out over the outer eighth."""
+    across, down = (np.clip(8 * (0.5 - np.abs(np.linspace(-0.5, 0.5, side))), 0, 1) for side in size)
+    return Image.fromarray((255 * np.outer(down, across)).astype(np.uint8))
 
 
 def _window(photo: Size, wanted: Floats, boxes: Floats, weights: Floats, rng: np.random.Generator) -> Rect:

@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.progress import track
 
 from survey.counting.counter import Counter
-from survey.counting.footprint import working_size
 from survey.counting.geometry import Rect
 from survey.counting.photo import Photo
+from survey.counting.rescoring import Occasion, rescore
 from survey.counting.rules import OTHER_FLOWER, Rules
 from survey.errors import NotAssessed, SurveyError
 from survey.models.backends import load_model
@@ -23,6 +23,7 @@ from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.reader import with_one_spelling
 from survey_trainer.metrics import Outcome
 from survey_trainer.smart_tiles import smart_tiles
+from survey_trainer.splits import day_of, habitat_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +87,10 @@ def choose(
     return unseen, len(candidates) - len(unseen)
 
 
+def occasion_of(photo: LabelledPhoto) -> Occasion:
+    return Occasion(day_of(photo), habitat_of(photo))
+
+
 def run_model(counter: Counter, photos: Sequence[LabelledPhoto]) -> Run:
     run = Run([], [], {})
     shown = track(in_model_terms(photos, counter.rules), "Counting", console=Console(stderr=True), transient=True)
@@ -105,13 +110,16 @@ def run_model(counter: Counter, photos: Sequence[LabelledPhoto]) -> Run:
 
 def _outcomes(counter: Counter, members: Sequence[LabelledPhoto]) -> Iterator[Outcome]:
     photo, species = Photo.open(members[0].path), counter.rules.species
+    occasion = occasion_of(members[0])
     if not members[0].region:
         for whole in members:
-            yield Outcome(counter.candidates(photo, whole.footprint), whole.boxes, whole.labels(species))
+            yield Outcome(
+                counter.candidates(counter.view(photo, whole.footprint, occasion)), whole.boxes, whole.labels(species)
+            )
         return
-    size = working_size(photo.size, members[0].footprint, counter.rules.pixels_per_m2)
+    size = counter.rules.working_size(photo.size, members[0].footprint)
     pixels, scale = photo.decode(size), size.xyxy / photo.size.xyxy
     for tile in members:
         rect = Rect(*np.rint(np.array(tile.rect) * scale).astype(int).tolist())
-        found = counter.detect(rect.crop(pixels))
+        found = rescore(counter.detect(rect.crop(pixels)), counter.rules, occasion)
         yield Outcome(found.with_boxes((found.boxes + rect.offset) / scale), tile.boxes, tile.labels(species))

@@ -54,11 +54,23 @@ class _Epoch(Dataset[Example]):
         return self.example(self.numbers[index])
 
 
+class _Float32Conv2d(torch.nn.Conv2d):
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.float()).to(input.dtype)
+
+
 class Training(lightning.LightningModule):
     def __init__(self, network: FasterRCNN, plan: Plan) -> None:
         super().__init__()
         self.network, self.plan = network.train(), plan
         self.history: list[float] = []
+
+    def on_fit_start(self) -> None:
+        """On a CPU, a depthwise convolution's gradient takes up to ten times as long in bfloat16."""
+        for module in self.network.modules() if self.device.type == "cpu" else ():
+            if type(module) is torch.nn.Conv2d and module.groups > 1:
+                module.__class__ = _Float32Conv2d
 
     def train_dataloader(self) -> DataLoader[Example]:
         count = self.plan.examples_per_epoch
@@ -73,7 +85,7 @@ class Training(lightning.LightningModule):
 
     def training_step(self, batch: Sequence[Example]) -> Tensor:
         images, targets = self.network.transform([image / 255 for image, _ in batch], [t for _, t in batch])
-        # Only the backbone runs in 16 bits: box coordinates would lose whole pixels.
+        # Only features are in 16 bits: box coordinates would lose whole pixels.
         with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
             features = self.network.backbone(images.tensors.contiguous(memory_format=torch.channels_last))
         features = {name: maps.float() for name, maps in features.items()}

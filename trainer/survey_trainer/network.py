@@ -9,17 +9,13 @@ import timm
 import torch
 from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN, fasterrcnn_resnet50_fpn_v2
-from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.faster_rcnn import TwoMLPHead
+from torchvision.models.detection.rpn import RegionProposalNetwork
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign
 
 from survey.errors import SurveyError
-
-ANCHOR_BUDGET = 512
-PROPOSAL_BUDGET = 256
-LOWEST_OBJECTNESS = 0.2
-"""Anchors below this are never proposed and those above it always are, so the budgets change no count."""
+from survey_trainer.proposing import FittingProposals
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,15 +24,20 @@ class Preset:
     strides: tuple[int, ...]
     max_pixels_per_m2: float
     max_tile_px: int
-    rival_cells: int
-    """For `likeliest_only`. The paper's anchors are eight cells wide, so neighbours are all but the same."""
+    lowest_objectness: float
+    objectness_weight: float
+    most_enlargement: float
 
 
 PRESETS = {
-    "edge": Preset("mobilenetv4_conv_small.e2400_r224_in1k", (8, 16, 32), 7.5e6, 2560, 1),
+    "edge": Preset("mobilenetv4_conv_small.e2400_r224_in1k", (8, 16, 32), 7.5e6, 3712, 0.1, 0.5, 1.4),
     # torchvision's resizing, which the paper leaves on, shows the network an EWD tile at this resolution.
-    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 1600, 3),
+    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 1600, 0.2, 0.0, 1.0),
 }
+
+
+def _normed_relu(channels: int) -> nn.Module:
+    return nn.Sequential(nn.BatchNorm2d(channels), nn.ReLU(inplace=True))
 
 
 class TimmPyramid(nn.Module):
@@ -56,7 +57,7 @@ class TimmPyramid(nn.Module):
         levels: Any = self.body.feature_info
         if levels.reduction() != [8, 16, 32]:
             raise SurveyError(f"{name} ends in strides {levels.reduction()}, not 8, 16 and 32")
-        self.fpn = FeaturePyramidNetwork(levels.channels(), self.out_channels, norm_layer=nn.BatchNorm2d)
+        self.fpn = FeaturePyramidNetwork(levels.channels(), self.out_channels, norm_layer=_normed_relu)
         self.last_early_module = next(level["module"] for level in levels.info if level["reduction"] == 4)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
@@ -91,31 +92,37 @@ def build_network(preset: str, backbone: str, species: int, pretrained: bool = F
     else:
         network = FasterRCNN(
             TimmPyramid(backbone, pretrained),
-            rpn_anchor_generator=AnchorGenerator(((18, 32), (56, 96), (170, 300)), ((0.5, 1.0, 2.0),) * 3),
-            rpn_fg_iou_thresh=0.6,
-            rpn_pre_nms_top_n_train=400,
-            rpn_post_nms_top_n_train=300,
             box_roi_pool=MultiScaleRoIAlign(["0", "1", "2"], 7, sampling_ratio=1, canonical_scale=96),
             box_head=TwoMLPHead(TimmPyramid.out_channels * 7 * 7, 256),
             box_predictor=SharedBoxPredictor(256, species + 1),
-            box_batch_size_per_image=128,
-            box_positive_fraction=0.35,
+            box_batch_size_per_image=64,
+            box_positive_fraction=0.5,
         )
+        network.rpn = FittingProposals(TimmPyramid.out_channels, PRESETS[preset].strides)
     mean, std = network.transform.image_mean, network.transform.image_std
     network.transform = NoResize(1, 1, mean, std, size_divisible=PRESETS[preset].strides[-1])
-    network.rival_cells = PRESETS[preset].rival_cells
-    network.rpn._pre_nms_top_n["testing"] = ANCHOR_BUDGET
-    network.rpn._post_nms_top_n["testing"] = PROPOSAL_BUDGET
     return network.to(memory_format=torch.channels_last)
 
 
-def likeliest_only(logits: Tensor, cells: int) -> Tensor:
-    """Rules out all but the likeliest anchor within `cells` × `cells` of one level's map.
+def anchor_outputs(rpn: RegionProposalNetwork, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """One picture's `objectness` and `reaches`, as `survey.counting.detector.Scan` describes them."""
+    logits, reaches = [], []
+    for level, deltas, anchors in zip(*rpn.head(maps), rpn.anchor_generator.cell_anchors, strict=True):
+        logits.append(by_cell(_peaks_only(level) if len(anchors) > 1 else level).float())
+        extents = (anchors[:, 2:] - anchors[:, :2]).to(deltas.device, torch.float32)
+        moves = by_cell(deltas).float().reshape(-1, len(anchors), 4)
+        shifts, halves = moves[..., :2] * extents, moves[..., 2:].clamp(max=rpn.box_coder.bbox_xform_clip).exp()
+        reaches.append(torch.cat([shifts - halves * (extents / 2), shifts + halves * (extents / 2)], 2).flatten(1))
+    return torch.cat(logits), torch.cat(reaches)
 
-    The others find the same flower, at many times the cost.
-    """
-    best = logits.amax(dim=1, keepdim=True)
-    best = nn.functional.max_pool2d(best, cells, 1, cells // 2) if cells > 1 else best
+
+def by_cell(level: Tensor) -> Tensor:
+    return level.permute(0, 2, 3, 1).reshape(-1, level.shape[1])
+
+
+def _peaks_only(logits: Tensor) -> Tensor:
+    """The paper's anchors are eight cells wide, so all within 3 × 3 cells find the same flower."""
+    best = nn.functional.max_pool2d(logits.amax(dim=1, keepdim=True), 3, 1, 1)
     # A runtime may round `best` to 16 bits and not `logits`; without the margin, the best could lose to itself.
     return logits.masked_fill(logits < best - 0.004 * best.abs(), -1e4)
 

@@ -32,6 +32,12 @@ def day_of(photo: LabelledPhoto) -> date | None:
         return None
 
 
+def habitat_of(photo: LabelledPhoto) -> str | None:
+    """From a name in EWD's form, `YYYYMMDDhhmmss-Habitat`."""
+    match = re.match(r"\d{14}-([^\W\d_]+)", photo.path.name)
+    return match[1].capitalize() if match else photo.known.habitat
+
+
 def _known_day(photo: LabelledPhoto) -> date:
     if day := day_of(photo):
         return day

@@ -12,6 +12,7 @@ from survey.cli import options
 @options.data
 @options.model
 @options.area
+@click.option("--habitat", help="Helps with doubtful species, if the model has learnt this habitat.")
 @options.threshold
 @options.backend
 @options.draw
@@ -21,6 +22,7 @@ def count(
     data: Path | None,
     model: Path | None,
     area_m2: float | None,
+    habitat: str | None,
     threshold: float | None,
     backend: str,
     draw: Path | None,
@@ -30,10 +32,13 @@ def count(
 
     With --data, that rig's quadrat or height applies.
     """
+    from survey.ahead import ahead
     from survey.assessing import Assessor
     from survey.cli.results import Presenter, Result
+    from survey.counting.counter import View
     from survey.counting.footprint import Footprint
     from survey.counting.photo import Photo, photos_in
+    from survey.counting.rescoring import Occasion
     from survey.errors import NotAssessed
     from survey.models.backends import load_model
     from survey.records.flowers import detected
@@ -44,11 +49,16 @@ def count(
     paths, file = photos_in(photos), options.model_file(model, data)
     assessor, presenter = Assessor(load_model(file, backend, threshold)), Presenter(as_json, draw)
     settings = load_settings(data) if data else Settings()
-    for path in paths:
+
+    def prepare(path: Path) -> tuple[Footprint, View | NotAssessed]:
         try:
-            footprint = footprint_of(Photo.open(path), read_metadata(path), None, settings, area_m2)
-        except NotAssessed:  # Counting finds the same reason.
-            footprint = Footprint.stated(area_m2)
-        outcome = assessor.assess(path, footprint)
+            photo, metadata = Photo.open(path), read_metadata(path)
+        except NotAssessed as error:
+            return Footprint.stated(area_m2), error
+        footprint = footprint_of(photo, metadata, None, settings, area_m2)
+        return footprint, assessor.view(path, footprint, Occasion(metadata.taken and metadata.taken.date(), habitat))
+
+    for path, (footprint, view) in ahead(prepare, paths):
+        outcome = assessor.assess(view)
         presenter.show(Result(str(path), path, footprint, outcome, detected(outcome), outcome.reason))
     presenter.finish()

@@ -34,7 +34,7 @@ def recount(model: Path | None, scope: "Scope", backend: str, data: Path | None,
     from survey.models.card import TRIAL_NOTICE
     from survey.models.file import ModelFile
     from survey.records.tallies import lacking_count
-    from survey.reports.recounting import Changes, recount_frame
+    from survey.reports.recounting import Changes, recount_frames
 
     survey = options.open_survey(data)
     file, current = ModelFile.load(model) if model else survey.model_file(), survey.current_model()
@@ -44,23 +44,23 @@ def recount(model: Path | None, scope: "Scope", backend: str, data: Path | None,
         )
     due = lacking_count(survey, scope, file.id)
     here = [frame_id for frame_id, suffix in due if survey.photo_path(frame_id, suffix).exists()]
-    skipped = {frame_id for frame_id, _ in due}.difference(here)
-    assessor, changes = Assessor(load_model(file, backend)), Changes()
+    changes = Changes(skipped=list({frame_id for frame_id, _ in due}.difference(here)))
+    assessor = Assessor(load_model(file, backend))
     survey.install_model(file)
     if file.card.trial_only:
         say(TRIAL_NOTICE, "yellow")
     try:
         with click.progressbar(here, label="Counting", show_pos=True, file=sys.stderr, hidden=not here) as frames:
-            skipped.update(frame_id for frame_id in frames if not recount_frame(survey, assessor, frame_id, changes))
+            recount_frames(survey, assessor, frames, changes)
     except KeyboardInterrupt:
         say("Stopped. What is counted is kept; run it again for the rest.")
         raise
     finally:
-        _show(changes, sorted(skipped), file.card.name, TRIAL_NOTICE if file.card.trial_only else None, as_json)
+        _show(changes, file.card.name, TRIAL_NOTICE if file.card.trial_only else None, as_json)
 
 
-def _show(changes: "Changes", skipped: list[str], model: str, notice: str | None, as_json: bool) -> None:
-    species = changes.records()
+def _show(changes: "Changes", model: str, notice: str | None, as_json: bool) -> None:
+    species, skipped = changes.records(), sorted(changes.skipped)
     if as_json:
         totals = {"model": model, "recounted": changes.recounted, "changed": changes.changed, "notice": notice}
         click.echo(json.dumps({**totals, "not_assessed": changes.not_assessed, "skipped": skipped, "species": species}))

@@ -3,60 +3,66 @@
 from dataclasses import dataclass
 
 from survey.counting.detections import Detections
-from survey.counting.detector import Scan, TileDetector
-from survey.counting.footprint import Footprint, working_size
-from survey.counting.geometry import Pixels, Rect, Size, centres, sides
+from survey.counting.detector import TileDetector
+from survey.counting.footprint import Footprint
+from survey.counting.geometry import Pixels, Size, centres, sides
 from survey.counting.merge import merge_across_tiles, merge_within_tile
 from survey.counting.photo import Photo
+from survey.counting.proposals import search
+from survey.counting.rescoring import UNKNOWN_OCCASION, Occasion, rescore
 from survey.counting.rules import Rules
-from survey.counting.tiling import Tile, plan_tiles, quarters
+from survey.counting.tiling import Tile, plan_tiles
 from survey.errors import NotAssessed
 
 LOWEST_SCORE = 0.01
-SMALLEST_WINDOW_PX = 32
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A photo, decoded at the working resolution."""
+
+    pixels: Pixels
+    full_size: Size
+    footprint: Footprint
+    occasion: Occasion
 
 
 @dataclass(frozen=True, slots=True)
 class Counter:
+    """Each step raises `NotAssessed` rather than give a doubtful count."""
+
     detector: TileDetector
     rules: Rules
 
-    def count(self, photo: Photo, footprint: Footprint) -> Detections:
-        """The FCUs on the footprint, in pixels of the upright, full-size photo. Raises `NotAssessed`."""
-        return self.candidates(photo, footprint).above(self.rules.thresholds)
-
-    def candidates(self, photo: Photo, footprint: Footprint) -> Detections:
-        """As `count`, but with the doubtful detections too."""
+    def view(self, photo: Photo, footprint: Footprint, occasion: Occasion = UNKNOWN_OCCASION) -> View:
+        """Leaves the detector alone, so any thread may call it."""
         resolution, coarsest = footprint.pixels_per_m2(photo.size), self.rules.coarsest_pixels_per_m2
         if resolution < coarsest:
             raise NotAssessed(
                 f"too coarse: {resolution:,.0f} pixels per m², and the model needs {coarsest:,.0f}; "
                 "photograph from lower down, or check the area"
             )
-        size = working_size(photo.size, footprint, self.rules.pixels_per_m2)
-        found = self.detect(photo.decode(size))
-        found = found.with_boxes(found.boxes / size.xyxy * photo.size.xyxy)
-        return found[footprint.contains(centres(found.boxes), photo.size)]
+        pixels = photo.decode(self.rules.working_size(photo.size, footprint))
+        return View(pixels, photo.size, footprint, occasion)
+
+    def count(self, view: View) -> Detections:
+        """The FCUs on the footprint, in pixels of the upright, full-size photo."""
+        return self.candidates(view).above(self.rules.thresholds)
+
+    def candidates(self, view: View) -> Detections:
+        """As `count`, but with the doubtful detections too."""
+        found = rescore(self.detect(view.pixels), self.rules, view.occasion)
+        found = found.with_boxes(found.boxes / Size.of(view.pixels).xyxy * view.full_size.xyxy)
+        return found[view.footprint.contains(centres(found.boxes), view.full_size)]
 
     def detect(self, pixels: Pixels) -> Detections:
-        """Candidates in a picture that is at the working resolution already."""
+        """Candidates in a picture that is at the working resolution already, before rescoring."""
         overlap = self.rules.largest_fcu_px
         tiles = plan_tiles(Size.of(pixels), self.rules.max_tile_px, overlap, self.rules.strides[-1])
         found = [self._detect_in_tile(pixels, tile) for tile in tiles]
         return merge_across_tiles(tiles, found, slack_px=overlap / 6)
 
     def _detect_in_tile(self, pixels: Pixels, tile: Tile) -> Detections:
-        scan = self.detector.scan(tile.rect.crop(pixels))
-        found = Detections.join(_search(scan, Rect(0, 0, *tile.rect.size)))
+        found = search(self.detector.scan(tile.rect.crop(pixels)), self.rules)
         found = found.with_boxes(tile.rect.clip(found.boxes + tile.rect.offset))
         return merge_within_tile(found[(found.scores >= LOWEST_SCORE) & (sides(found.boxes).min(axis=1) >= 1)])
-
-
-def _search(scan: Scan, window: Rect) -> list[Detections]:
-    """Searches a crowded window again in parts, so that the proposal budget never changes a count."""
-    proposals = scan(window)
-    if not proposals.crowded:
-        return [proposals.detections]
-    if max(window.size) <= SMALLEST_WINDOW_PX:
-        raise NotAssessed("too crowded for this model to tell the flowers apart")
-    return [part for quarter in quarters(window) for part in _search(scan, quarter)]

@@ -37,9 +37,12 @@ class Detections:
     def with_boxes(self, boxes: Floats) -> "Detections":
         return Detections(boxes, self.class_scores)
 
+    def passing(self, thresholds: Sequence[float]) -> Mask:
+        """Which boxes reach their species' threshold."""
+        return self.scores >= np.asarray(thresholds)[self.labels]
+
     def above(self, thresholds: Sequence[float]) -> "Detections":
-        """Those that reach their species' threshold."""
-        return self[self.scores >= np.asarray(thresholds)[self.labels]]
+        return self[self.passing(thresholds)]
 
     def totals(self) -> Ints:
         """FCUs per species index."""

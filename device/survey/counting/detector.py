@@ -1,54 +1,45 @@
 """What the counter asks of a detector, and the input preparation that all detectors share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from survey.counting.detections import Detections
-from survey.counting.geometry import Floats, Pixels, Rect, Size, round_up
+from survey.counting.geometry import Floats, Pixels, Size, round_up
 
 PAD_RGB = (124, 116, 104)
 """ImageNet's mean colour, which is zero to the network."""
-MIN_TILE_PX = 128
-"""A smaller tile would hold fewer anchors than the graph picks."""
 
 
 @dataclass(frozen=True, slots=True)
-class Proposals:
-    """One window's boxes, before any merging, in the tile's coordinates."""
+class Scan:
+    """The first stage's view of a padded tile. Cells run row by row through each feature map, finest first."""
 
-    detections: Detections
-    crowded: bool
-    """The proposal budget ran out while what was left still looked like flowers."""
-
-
-Scan = Callable[[Rect], Proposals]
+    size: Size
+    objectness: Floats
+    """Logits, shape (cells, anchors)."""
+    reaches: Floats
+    """Each anchor's box, measured from its cell's corner; shape (cells, anchors × 4)."""
+    classify: Callable[[Floats], Detections]
+    """The second stage: for each proposal, a better box and its species."""
 
 
 class TileDetector(Protocol):
     def scan(self, tile: Pixels) -> Scan:
-        """Computes a tile's features. The result, valid until the next scan, searches any window of it."""
+        """The result is valid until the next scan."""
 
 
 def padded_size(tile: Size, step: int) -> Size:
-    return Size(*(round_up(max(side, MIN_TILE_PX), step) for side in tile))
+    return Size(*(round_up(side, step) for side in tile))
 
 
 def pad(tile: Pixels, size: Size) -> Pixels:
+    if Size.of(tile) == size:
+        return np.ascontiguousarray(tile)
     height, width = tile.shape[:2]
     padded = np.empty((size.height, size.width, 3), np.uint8)
     padded[:height, :width] = tile
     padded[height:] = padded[:height, width:] = PAD_RGB
     return padded
-
-
-def window_masks(window: Rect, size: Size, strides: Sequence[int]) -> list[Floats]:
-    """Per feature map, 1 for the cells whose corner lies in the window. Adjacent windows share no cell."""
-    masks: list[Floats] = []
-    for stride in strides:
-        x, y = np.arange(0, size.width, stride), np.arange(0, size.height, stride)
-        inside = np.outer((y >= window.top) & (y < window.bottom), (x >= window.left) & (x < window.right))
-        masks.append(inside.astype(np.float32))
-    return masks

@@ -54,11 +54,11 @@ def in_outline_order(corners: Corners) -> Corners:
     return ordered
 
 
-def working_size(frame: Size, footprint: Footprint, pixels_per_m2: float) -> Size:
-    """The size that brings a frame to a model's ground resolution. Enlarging would add no detail."""
-    scale = min(1.0, math.sqrt(pixels_per_m2 / footprint.pixels_per_m2(frame)))
-    # A JPEG decoder reduces by eighths for free, which is worth 3% more pixels a side.
-    eighths = math.ceil(scale * 8) / 8
-    if eighths <= scale * 1.03:
-        scale = eighths
+def working_size(frame: Size, footprint: Footprint, pixels_per_m2: float, enlargement: float = 1) -> Size:
+    """The size that brings a frame to a model's ground resolution, or as near as `enlargement` allows."""
+    scale = min(enlargement, math.sqrt(pixels_per_m2 / footprint.pixels_per_m2(frame)))
+    # A JPEG decoder halves for free, which is worth 3% more pixels a side.
+    halved = 2 ** math.ceil(math.log2(scale))
+    if halved <= scale * 1.03:
+        scale = halved
     return Size(math.ceil(frame.width * scale), math.ceil(frame.height * scale))

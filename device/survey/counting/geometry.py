@@ -65,13 +65,17 @@ def sides(boxes: Floats) -> Floats:
 
 
 def areas(boxes: Floats) -> Floats:
-    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
 def iou(first: Floats, second: Floats) -> Floats:
     """Intersection over union of every pair, shape (len(first), len(second))."""
-    a, b = first.T[:, :, None], second.T[:, None, :]
-    width = np.maximum(np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]), 0)
-    height = np.maximum(np.minimum(a[3], b[3]) - np.maximum(a[1], b[1]), 0)
-    shared = width * height
-    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
+    return paired_iou(first[:, None], second)
+
+
+def paired_iou(first: Floats, second: Floats) -> Floats:
+    """Of each box with its opposite number."""
+    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
+    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-9)

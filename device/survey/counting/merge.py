@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from survey.counting.detections import Detections
-from survey.counting.geometry import Rect, areas, iou
+from survey.counting.geometry import Rect, areas, iou, paired_iou
+from survey.counting.suppression import find_rivals
 from survey.counting.tiling import Tile
 
 SAME_FLOWER_IOU = 0.45
@@ -19,18 +20,14 @@ SEAM_IOU = 0.3
 def merge_within_tile(proposals: Detections) -> Detections:
     """Suppression whatever the species. Each surviving box is the weighted mean of those that agree."""
     ranked = proposals[np.argsort(-proposals.scores, kind="stable")]
-    weights, boxes = ranked.scores, ranked.boxes.copy()
-    kept = []
-    waiting = np.arange(len(ranked))
-    while len(waiting):
-        best = waiting[0]
-        overlap = iou(ranked.boxes[best : best + 1], ranked.boxes[waiting])[0]
-        overlap[0] = 1
-        voters = waiting[overlap >= VOTING_IOU]
-        boxes[best] = weights[voters] @ ranked.boxes[voters] / weights[voters].sum()
-        kept.append(best)
-        waiting = waiting[overlap < SAME_FLOWER_IOU]
-    return ranked.with_boxes(boxes)[np.array(kept, int)]
+    rivals = find_rivals(ranked.boxes, SAME_FLOWER_IOU)
+    kept = rivals.survivors(len(ranked))
+    winner = np.arange(len(ranked))
+    np.minimum.at(winner, rivals.worse[kept[rivals.better]], rivals.better[kept[rivals.better]])
+    weights = ranked.scores * (paired_iou(ranked.boxes, ranked.boxes[winner]) >= VOTING_IOU)
+    sums = np.zeros((len(ranked), 5))
+    np.add.at(sums, winner, weights[:, None] * np.column_stack([ranked.boxes, np.ones(len(ranked))]))
+    return ranked[kept].with_boxes((sums[kept, :4] / sums[kept, 4:]).astype(np.float32))
 
 
 def merge_across_tiles(tiles: Sequence[Tile], found: Sequence[Detections], slack_px: float) -> Detections:

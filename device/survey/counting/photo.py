@@ -6,32 +6,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from survey.counting.detector import PAD_RGB
 from survey.counting.geometry import Floats, Pixels, Size
 from survey.errors import NotAssessed, SurveyError
 
 MAX_PIXELS = 200_000_000
 Image.MAX_IMAGE_PIXELS = None  # Ours is the only limit.
 
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
-# Phones' HEIC files are listed so that they are reported as unreadable, not passed over.
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "HEIF")
 SUFFIXES = (".jpg", ".jpeg", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
 # Deleted photos, thumbnails, and folders that only the system may open.
 SYSTEM_FOLDERS = ("$recycle.bin", "#recycle", "@eadir", "system volume information", "lost+found")
-
-TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 # libjpeg's warnings that part of the picture is gone. Pillow would fill that part in silently.
 _LOST_PICTURE = re.compile(r"premature end|bad huffman|instead of RST|\d{3,} extraneous bytes", re.IGNORECASE)
@@ -48,9 +39,9 @@ class Photo:
     @classmethod
     def open(cls, source: Path | bytes) -> "Photo":
         with open_image(source) as image:
-            # Pillow's TIFF reader turns the picture upright itself.
-            orientation = 1 if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation, 1)
-            orientation = orientation if orientation in TO_UPRIGHT else 1
+            # The TIFF and HEIF readers turn the picture upright themselves.
+            orientation = 1 if image.format in ("TIFF", "HEIF") else image.getexif().get(ExifTags.Base.Orientation)
+            orientation = orientation if orientation in range(1, 9) else 1
             return cls(source, _turned(Size(*image.size), orientation), orientation)
 
     @property
@@ -66,18 +57,24 @@ class Photo:
         return replace(self, orientation={6: 8, 8: 6}.get(self.orientation, self.orientation)).to_upright(points)
 
     def decode(self, size: Size | None = None) -> Pixels:
-        """The upright picture, reduced to `size`."""
+        """The upright picture, at `size`."""
         wanted = _turned(size or self.size, self.orientation)
         with open_image(self.source) as image:
             plain_jpeg = image.format in ("JPEG", "MPO") and image.mode != "CMYK"
             pixels = _decode_jpeg(self.source, wanted) if plain_jpeg else None
-            if pixels is not None and Size.of(pixels) == wanted and self.orientation == 1:
-                return pixels
-            picture = _rgb(image) if pixels is None else Image.fromarray(pixels)
-            picture = picture.resize(wanted, Image.Resampling.BILINEAR)
-        if self.orientation != 1:
-            picture = picture.transpose(TO_UPRIGHT[self.orientation])
-        return np.asarray(picture)
+            pixels = _rgb(image) if pixels is None else pixels
+        if Size.of(pixels) == wanted and self.orientation == 1:
+            return pixels
+        return _upright(_resized(pixels, wanted), self.orientation)
+
+
+def _open_heif(*arguments: Any) -> Any:
+    from pi_heif import HeifImageFile  # Only on demand, like OpenCV below: each would slow every start.
+
+    return HeifImageFile(*arguments)
+
+
+Image.register_open("HEIF", _open_heif, lambda head: head[4:8] == b"ftyp")
 
 
 @contextmanager
@@ -90,8 +87,9 @@ def open_image(source: Path | bytes) -> Iterator[Image.Image]:
             yield image
     except UnidentifiedImageError:
         empty = not (len(source) if isinstance(source, bytes) else source.stat().st_size)
-        raise NotAssessed("the file is empty" if empty else "not a JPEG, PNG, TIFF, BMP or WebP photo") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        cause = "the file is empty" if empty else "not a JPEG, PNG, TIFF, BMP, WebP or HEIC photo, or a truncated one"
+        raise NotAssessed(cause) from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or f"the photo is truncated or damaged ({error})"
         raise NotAssessed(cause) from error
 
@@ -139,14 +137,41 @@ def _decode_jpeg(source: Path | bytes, at_least: Size) -> Pixels | None:
     """None for a JPEG that is sound but unusual, which Pillow then reads."""
     data = source if isinstance(source, bytes) else source.read_bytes()
     try:
-        return simplejpeg.decode_jpeg(data, min_width=at_least.width, min_height=at_least.height)
+        height, width, *_ = simplejpeg.decode_jpeg_header(data)
+        # libjpeg reduces by any eighths, but is fast only at halves.
+        step = next(
+            n for n in (8, 4, 2, 1) if n == 1 or min(width / n - at_least.width, height / n - at_least.height) > -1
+        )
+        return simplejpeg.decode_jpeg(data, min_width=-(-width // step), min_height=-(-height // step))
     except ValueError as error:
         if _LOST_PICTURE.search(str(error)):
             raise
         return None
 
 
-def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # Converting 16-bit grey would clip it to white.
+def _rgb(image: Image.Image) -> Pixels:
+    if image.mode in ("I", "F"):
+        raise NotAssessed("its 32-bit values have no known white; save it with 8 or 16 bits")
+    if image.mode.startswith("I;16"):  # Converting 16-bit grey would clip it to white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return image.convert("RGB")
+    if image.has_transparency_data:  # What an editor has erased is still there, under the mask.
+        image = image.convert("RGBA")
+        image.paste(PAD_RGB, mask=image.getchannel("A").point(lambda alpha: 0 if alpha else 255))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _resized(pixels: Pixels, size: Size) -> Pixels:
+    import cv2
+
+    # Interpolating is five times as fast as averaging, and down to half size it skips no pixel.
+    scale = size.width / pixels.shape[1]
+    method = cv2.INTER_CUBIC if scale > 1 else cv2.INTER_LINEAR if scale >= 0.5 else cv2.INTER_AREA
+    return np.asarray(cv2.resize(pixels, size, interpolation=method))
+
+
+def _upright(pixels: Pixels, orientation: int) -> Pixels:
+    import cv2
+
+    turned = cv2.transpose(pixels) if orientation >= 5 else pixels
+    axis = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    return np.asarray(turned if axis is None else cv2.flip(turned, axis))

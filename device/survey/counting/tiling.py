@@ -40,9 +40,3 @@ def _spans(side: int, longest: int, overlap: int, stride: int) -> list[tuple[int
     starts = [min(index * (length - overlap), padded - length) for index in range(count)]
     seams = [-math.inf, *((a + length + b) / 2 for a, b in pairwise(starts)), math.inf]
     return [(start, min(start + length, side), *seams[i : i + 2]) for i, start in enumerate(starts)]  # type: ignore[misc]
-
-
-def quarters(window: Rect) -> list[Rect]:
-    left, top, right, bottom = window
-    xs, ys = (left, (left + right) // 2, right), (top, (top + bottom) // 2, bottom)
-    return [Rect(x0, y0, x1, y1) for y0, y1 in pairwise(ys) for x0, x1 in pairwise(xs)]

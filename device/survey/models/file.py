@@ -15,9 +15,9 @@ from survey.models.card import ModelCard, parse_card
 STARTER = Path(__file__).with_name("starter.wfm")
 MAX_MODEL_BYTES = 1 << 30
 
-Stage = Literal["features", "search"]
+Stage = Literal["features", "classify"]
 Precision = Literal["float32", "float16"]
-STAGES: tuple[Stage, ...] = ("features", "search")
+STAGES: tuple[Stage, ...] = ("features", "classify")
 PRECISIONS: tuple[Precision, ...] = ("float32", "float16")
 
 

@@ -1,9 +1,9 @@
 """The exported graph as a tile detector, on any runtime.
 
-The graph has two stages, so that a crowded tile is searched in parts without computing its features again:
+Its two stages have no data-dependent shape; `survey.counting.proposals` does the choosing between them.
 
-    features: pixels (height, width, 3) uint8 -> pyramid, objectness, deltas, each (cells, n)
-    search:   those three, window (cells), size (2) -> boxes (p, 4), scores (p, species), crowded (1)
+    features: pixels (height, width, 3) uint8 -> pyramid, objectness, reaches, each (cells, n)
+    classify: pyramid, proposals (128, 4), size (2) -> boxes (128, 4), scores (128, species)
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -14,18 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from survey.counting.detections import Detections
-from survey.counting.detector import Proposals, Scan, pad, padded_size, window_masks
-from survey.counting.geometry import Pixels, Rect, Size, round_up
+from survey.counting.detector import Scan, pad, padded_size
+from survey.counting.geometry import Floats, Pixels, Size, round_up
 from survey.models.file import Stage
 
-FEATURES = ("pyramid", "objectness", "deltas")
-RESULTS = ("boxes", "scores", "crowded")
+FEATURES = ("pyramid", "objectness", "reaches")
+RESULTS = ("boxes", "scores")
+PROPOSALS_PER_RUN = 128
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
 class Program(Protocol):
-    """Both stages, loaded. The features stay where they were computed."""
+    """Both stages, loaded. The pyramid stays where it was computed."""
 
     def run(self, stage: Stage, inputs: Arrays, wanted: Sequence[str]) -> list[NDArray[Any]]: ...
 
@@ -42,15 +43,15 @@ class GraphDetector:
 
     def scan(self, tile: Pixels) -> Scan:
         size = self.size or padded_size(Size.of(tile), self.strides[-1])
-        self.program.run("features", {"pixels": pad(tile, size)}, ())
+        objectness, reaches = self.program.run("features", {"pixels": pad(tile, size)}, FEATURES[1:])
 
-        def search(window: Rect) -> Proposals:
-            mask = np.concatenate([mask.ravel() for mask in window_masks(window, size, self.strides)])
-            inputs = {"window": mask, "size": np.array(size, np.float32)}
-            boxes, scores, crowded = self.program.run("search", inputs, RESULTS)
-            return Proposals(Detections(boxes, scores), bool(crowded[0]))
+        def classify(proposals: Floats) -> Detections:
+            runs = np.resize(proposals, (-(-len(proposals) // PROPOSALS_PER_RUN), PROPOSALS_PER_RUN, 4))
+            inputs = ({"proposals": run, "size": np.array(size, np.float32)} for run in runs)
+            parts = [Detections(*self.program.run("classify", given, RESULTS)) for given in inputs]
+            return Detections.join(parts)[np.arange(len(proposals))]
 
-        return search
+        return Scan(size, objectness, reaches, classify)
 
 
 class PerSizeDetector:
@@ -71,4 +72,4 @@ class LargeTileDetector:
         self.small, self.large = small, cache(load_large)
 
     def scan(self, tile: Pixels) -> Scan:
-        return (self.large() if Size.of(tile).pixels > 1e6 else self.small).scan(tile)
+        return (self.large() if Size.of(tile).pixels > 2e6 else self.small).scan(tile)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from survey.errors import SurveyError
 from survey.models.file import STAGES, ModelFile, Precision, Stage
-from survey.models.graph import FEATURES, Arrays
+from survey.models.graph import Arrays
 
 Provider = tuple[str, dict[str, str]]
 CPU: Provider = ("CPUExecutionProvider", {})
@@ -37,14 +37,15 @@ class CpuProgram:
 
     def __init__(self, model: ModelFile, precision: Precision = "float32") -> None:
         self.sessions = {stage: _session(model.graph(stage, precision), CPU, {}) for stage in STAGES}
-        self.features: Arrays = {}
+        self.kept: Arrays = {}
 
     def run(self, stage: Stage, inputs: Arrays, wanted: Sequence[str]) -> list[NDArray[Any]]:
-        if stage == "search":
-            return self.sessions[stage].run(wanted, {**self.features, **inputs})
-        self.features = {}
-        self.features = dict(zip(FEATURES, self.sessions[stage].run(FEATURES, inputs), strict=True))
-        return []
+        if stage == "classify":
+            return self.sessions[stage].run(wanted, {**self.kept, **inputs})
+        self.kept = {}
+        pyramid, *results = self.sessions[stage].run(["pyramid", *wanted], inputs)
+        self.kept = {"pyramid": pyramid}
+        return results
 
 
 class BoundProgram:

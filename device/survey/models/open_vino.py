@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from survey.models.file import ModelFile, Stage
-from survey.models.graph import FEATURES, Arrays, Program
+from survey.models.graph import Arrays, Program
 
 
 def can_run() -> bool:
@@ -18,7 +18,7 @@ def can_run() -> bool:
 
 
 class Bfloat16Program:
-    """The search stays with `exact`, because bfloat16 cannot hold a coordinate."""
+    """The second stage stays with `exact`, because bfloat16 cannot hold a coordinate."""
 
     def __init__(self, model: ModelFile, exact: Program) -> None:
         sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It would report each start.
@@ -27,11 +27,10 @@ class Bfloat16Program:
         core = openvino.Core()
         graph = core.read_model(model.graph("features", "float32"))
         self.request = core.compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "bf16"}).create_infer_request()
-        self.exact, self.features = exact, dict[str, NDArray[Any]]()
+        self.exact = exact
 
     def run(self, stage: Stage, inputs: Arrays, wanted: Sequence[str]) -> list[NDArray[Any]]:
-        if stage == "search":
-            return self.exact.run(stage, {**self.features, **inputs}, wanted)
+        if stage == "classify":
+            return self.exact.run(stage, {"pyramid": self.request.get_tensor("pyramid").data, **inputs}, wanted)
         outputs = self.request.infer(inputs, share_inputs=True, share_outputs=True)
-        self.features = {name: outputs[name] for name in FEATURES}
-        return []
+        return [outputs[name] for name in wanted]

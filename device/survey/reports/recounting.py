@@ -1,9 +1,13 @@
 """Applying a model to the stored photos, and what that changed."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from survey.ahead import ahead
 from survey.assessing import Assessor
+from survey.counting.counter import View
+from survey.errors import NotAssessed
 from survey.records.checking import photo_problem
 from survey.records.current import FrameState, derive
 from survey.records.entries import Count
@@ -21,6 +25,19 @@ class Changes:
     changed: int = 0
     not_assessed: dict[str, str] = field(default_factory=dict)
     """The reason, by frame."""
+    skipped: list[str] = field(default_factory=list)
+    """Frames whose photo is not here or is damaged. They are tried again once it is whole."""
+
+    def add(self, before: FrameState, after: FrameState) -> None:
+        self.recounted += 1
+        if reason := after.rows(Count)[-1].entry.reason:
+            self.not_assessed[after.id] = reason
+        elif not after.left_out and before.status == "counted":
+            self.before.update(before.counts)
+            self.after.update(after.counts)
+            self.changed += before.counts != after.counts
+        elif not after.left_out:
+            self.first.update(after.counts)
 
     def records(self) -> list[dict[str, object]]:
         """Per species, the largest change first."""
@@ -39,22 +56,15 @@ class Changes:
         ]
 
 
-def recount_frame(survey: Survey, assessor: Assessor, frame_id: str, changes: Changes) -> bool:
-    """False if the photo is not here or is damaged: it is tried again once it is whole."""
-    state = survey.existing(frame_id)
-    if photo_problem(survey.photo_of(state)):
-        return False
-    before, after = _as_last_shown(state), assessor.count_frame(survey, frame_id)
-    changes.recounted += 1
-    if reason := after.rows(Count)[-1].entry.reason:
-        changes.not_assessed[frame_id] = reason
-    elif not after.left_out and before.status == "counted":
-        changes.before.update(before.counts)
-        changes.after.update(after.counts)
-        changes.changed += before.counts != after.counts
-    elif not after.left_out:
-        changes.first.update(after.counts)
-    return True
+def recount_frames(survey: Survey, assessor: Assessor, frame_ids: Iterable[str], changes: Changes) -> None:
+    def prepare(state: FrameState) -> View | NotAssessed | None:
+        return None if photo_problem(survey.photo_of(state)) else assessor.view_frame(survey, state)
+
+    for state, view in ahead(prepare, map(survey.existing, frame_ids)):
+        if view:
+            changes.add(_as_last_shown(state), assessor.count_frame(survey, state.id, view))
+        else:
+            changes.skipped.append(state.id)
 
 
 def _as_last_shown(state: FrameState) -> FrameState:

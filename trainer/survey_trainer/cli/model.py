@@ -80,8 +80,12 @@ def fit(
 
     if card := fitting.fit(photos, ground, fitting.Settings(**settings), say):
         out, thresholds = settings["out"], dict(zip(card.species, card.thresholds, strict=True))
+        cues = card.rescoring.model_dump(include={"neighbours", "season", "habitat"})
         if as_json:
-            click.echo(json.dumps({"run": str(out), "valid": card.accuracy, "thresholds": thresholds}))
+            click.echo(
+                json.dumps({"run": str(out), "valid": card.accuracy, "thresholds": thresholds, "rescoring": cues})
+            )
+        say(f"Rescoring by: {', '.join(cue for cue in cues if cues[cue]) or 'nothing, as no cue helped'}.")
         say("On the validation photos: AP50 {ap50:.3f}, count error {count_error:.2f}.".format(**card.accuracy))
         say(f"Next: survey-train evaluate DATASET --model {out}, then survey-export onnx {out}")
 
