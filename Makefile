@@ -27,7 +27,7 @@ gpu: .venv/.app
 
 gpu-checks: .venv/.dev gpu
 	$(BIN)/pytest tests/export/test_on_gpu.py
-	$(BIN)/python benchmarks/counting.py --backend cuda --device cuda --paper-runs 5
+	$(BIN)/python benchmarks/counting.py --backend cuda --device cuda
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

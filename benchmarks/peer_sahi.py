@@ -3,8 +3,8 @@
     python -m venv peer && peer/bin/pip install sahi ultralytics onnx onnxslim onnxruntime openvino
 
 It tries each runtime and slice size on the first photo, and keeps the fastest. The photo is reduced to 7.5
-million pixels in the JPEG decoder where it can be, and SAHI's extra whole-frame pass is off. The weights are
-untrained, so SAHI has no boxes to merge, which favours it.
+million pixels in the JPEG decoder where it can be, or else by OpenCV, as ours is. SAHI's extra whole-frame
+pass is off. The weights are untrained, so SAHI has no boxes to merge, which favours it.
 """
 
 import json
@@ -21,6 +21,8 @@ from pathlib import Path
 
 
 def counter(runtime: str, slice_px: int) -> Callable[[Path], int]:
+    import cv2
+    import numpy as np
     from PIL import Image
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction
@@ -36,7 +38,7 @@ def counter(runtime: str, slice_px: int) -> Callable[[Path], int]:
         image = Image.open(path)
         scale = min(1, math.sqrt(7.53e6 / (image.width * image.height)))
         image.draft("RGB", size := (round(image.width * scale), round(image.height * scale)))
-        image = image.resize(size, Image.Resampling.BILINEAR)
+        image = image if image.size == size else cv2.resize(np.asarray(image), size)
         found = get_sliced_prediction(image, model, slice_px, slice_px, perform_standard_pred=False, verbose=0)
         return len(found.object_prediction_list)
 
