@@ -22,6 +22,7 @@ install_packages() {
     DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
         alsa-utils gphoto2 gpsd gpsd-clients python3-venv sudo v4l-utils \
         python3-gi gir1.2-gst-plugins-base-1.0 gstreamer1.0-plugins-base gstreamer1.0-plugins-good "$@"
+    ldconfig # Not all of NVIDIA's packages run it.
 }
 
 add_user() {

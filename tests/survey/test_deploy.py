@@ -58,6 +58,19 @@ def test_installer_tells_whether_the_rig_has_a_trigger(tmp_path, name, value, is
     assert bool(re.search(pattern, run("rig", "show", "--data", tmp_path / "rig").stdout)) == is_trigger
 
 
+@pytest.mark.parametrize(
+    ("major", "revision", "installers"),
+    [(35, "3.1", []), (36, "3.0", []), (36, "4.3", ["6"]), (36, "5.0", ["6"]), (38, "4.0", ["7"]), (39, "2.0", ["7"])],
+)
+def test_a_jetson_release_has_an_installer_only_with_tensorrt_10_3_or_later(major, revision, installers):
+    def accepts(jetpack):
+        pattern = re.search(r"grep -qs '(.*)' /etc", (DEPLOY / f"install-jetpack{jetpack}.sh").read_text())[1]
+        release = f"# R{major} (release), REVISION: {revision}, GCID: 38968081, BOARD: generic, EABI: aarch64\n"
+        return subprocess.run(["grep", "-q", pattern], input=release, text=True).returncode == 0
+
+    assert list(filter(accepts, "67")) == installers
+
+
 def test_every_setting_is_documented():
     page = (ROOT / "docs/rigs.md").read_text()
     assert [name for name in Settings.model_fields if f"| `{name}` |" not in page] == []
