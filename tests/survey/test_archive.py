@@ -56,6 +56,7 @@ def test_dwca_reader_reads_the_archive_back(survey, tmp_path):
         assert [row.rowtype for row in empty.extensions] == [f"{ECO}Event"]
         dataset = archive.metadata.find("dataset")
     assert plot.data[f"{DWC}parentEventID"] == events["Dommel"].id
+    assert plot.data["http://purl.org/dc/elements/1.1/type"] == "Event"
     assert [plot.data[DWC + term] for term in ("decimalLatitude", "habitat", "countryCode")] == [
         "51.41234",
         "fen meadow",

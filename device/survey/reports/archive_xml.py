@@ -20,6 +20,7 @@ DWC, ECO, EML = (
     "http://rs.tdwg.org/eco/terms/",
     "https://eml.ecoinformatics.org/eml-2.2.0",
 )
+DC = "http://purl.org/dc/elements/1.1/"
 ROW_TYPES = {"event.txt": f"{DWC}Event", "occurrence.txt": f"{DWC}Occurrence", "humboldt.txt": f"{ECO}Event"}
 
 
@@ -35,7 +36,7 @@ def meta(tables: Mapping[str, Sequence[str]]) -> bytes:
     for name, terms in tables.items():
         core, namespace = name == "event.txt", ECO if name == "humboldt.txt" else DWC
         fields = [
-            _node("field", index=str(index), term=("http://purl.org/dc/terms/" if term == "type" else namespace) + term)
+            _node("field", index=str(index), term=(DC if term == "type" else namespace) + term)
             for index, term in enumerate(terms)
             if index or namespace == DWC
         ]
