@@ -109,6 +109,22 @@ def test_a_species_of_unknown_sensitivity_blurs_the_whole_site(survey, record):
     assert "51.41234" in files(survey, replace(PUBLICATION, blur_degrees=None))["event.txt"]
 
 
+def test_the_uncertainty_covers_every_plot_and_does_not_show_a_site_to_be_on_a_grid_line(survey):
+    log(survey, b"3", {ORCHID: 1})
+    prepare(survey)
+
+    def published(*longitudes):
+        survey.add(
+            *(Plot(site="Dommel", name=str(n), latitude=51.401, longitude=x) for n, x in enumerate(longitudes, 1))
+        )
+        event = rows(survey, "event.txt")[0]
+        return float(event["decimalLongitude"]), int(event["coordinateUncertaintyInMeters"])
+
+    assert published(5.449, 5.451) == published(5.499, 5.501) == (5.45, 9876)
+    longitude, uncertainty_m = published(5.499, 5.72)
+    assert uncertainty_m > math.hypot(0.049 * 111_300, (5.72 - longitude) * 69_600)
+
+
 def test_ids_survive_a_recount_and_an_edit_of_the_plot(survey):
     frames = prepare(survey)
     (before,) = rows(survey, "occurrence.txt")

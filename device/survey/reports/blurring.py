@@ -62,15 +62,17 @@ def locations(results: Results, blur_degrees: float | None) -> dict[str, tuple[L
 
 def _cell(plots: list[Plot], degrees: float) -> tuple[float | None, float | None, int | None]:
     """The centre of one grid cell for the whole site, as two would give away the line between them, and a radius."""
-    cells = [
-        (math.floor(min(plot.latitude, 89.9999) / degrees), math.floor(min(plot.longitude, 179.9999) / degrees))
+    placed = [
+        (min(plot.latitude, 89.9999) / degrees, min(plot.longitude, 179.9999) / degrees)
         for plot in plots
         if plot.latitude is not None and plot.longitude is not None
     ]
-    if not cells:
+    if not placed:
         return None, None, None
-    row, column = median_low(cell[0] for cell in cells), median_low(cell[1] for cell in cells)
-    reach = 0.5 + max(max(abs(cell[0] - row), abs(cell[1] - column)) for cell in cells)
-    latitude, longitude = round((row + 0.5) * degrees, 6), round((column + 0.5) * degrees, 6)
+    axes = list(zip(*placed, strict=True))
+    latitude, longitude = (round((math.floor(median_low(axis)) + 0.5) * degrees, 6) for axis in axes)
+    # In cells. It follows the site's size, in coarse steps, and never its place: that would show it to be near an edge.
+    span = max(max(axis) - min(axis) for axis in axes)
+    reach = 0.5 + (math.floor(span * 4) + 1) / 4
     widest = math.cos(math.radians(max(0, abs(latitude) - reach * degrees)))
     return latitude, longitude, math.ceil(reach * degrees * METRES_PER_DEGREE * math.hypot(1, widest))
