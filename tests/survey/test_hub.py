@@ -102,6 +102,11 @@ def test_a_rig_sends_nothing_to_another_certificate_or_over_plain_http(hub, surv
     assert read_status(hub.db).frames == 0
 
 
+def test_an_address_of_the_wrong_kind_is_not_reported_as_out_of_reach(survey, secure):
+    address = secure.url.replace("https", "ftp")
+    assert f"{address} is not a hub's address" in run("sync", address, "--data", survey.folder, status=1).stderr
+
+
 def test_beyond_loopback_the_server_is_always_secure(hub, monkeypatch):
     monkeypatch.setattr("survey.web.server.is_loopback", lambda host: False)
     with Server(hub, [], "127.0.0.1", 0).in_background() as server:

@@ -24,6 +24,8 @@ class HubClient:
             url = httpx.URL(address)
         except httpx.InvalidURL as error:
             raise SurveyError(f"{address} is not a hub's address: {error}") from error
+        if url.scheme not in ("http", "https") or not url.host:
+            raise SurveyError(f"{address} is not a hub's address, which looks like https://HOST:PORT")
         self.address, headers = address, {"X-Survey": "sync"}
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if url.scheme == "https" and pairing:
