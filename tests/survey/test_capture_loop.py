@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from functools import partial
 from threading import Event, Thread
 from types import SimpleNamespace
 
@@ -139,14 +140,21 @@ def test_a_clock_that_jumps_to_1970_is_reported_and_the_frames_keep_their_order(
 
 
 def test_only_an_explicit_retake_replaces_a_frame_and_it_can_be_undone(rig, heard, survey):
-    work_through(rig, rig.shoot, rig.shoot, lambda: rig.shoot(retake=True))
+    work_through(rig, rig.shoot, rig.shoot, rig.retake)
     assert left_out(survey, heard) == [None, "retaken", None]
     run("edit", "undo", "--data", survey.folder)
     assert left_out(survey, heard) == [None] * 3
 
 
+def test_without_a_camera_the_next_photo_to_arrive_is_the_retake(rig, heard, survey):
+    rig.camera = None
+    first, second, third = (partial(rig.take, Shot("a.jpg", jpeg(seed))) for seed in (1, 2, 3))
+    work_through(rig, first, rig.retake, second, third)
+    assert left_out(survey, heard) == ["retaken", None, None]
+
+
 def test_a_retake_at_the_next_plot_says_that_it_replaced_nothing(rig, heard, survey):
-    work_through(rig, rig.shoot, rig.step_plot, lambda: rig.shoot(retake=True))
+    work_through(rig, rig.shoot, rig.step_plot, rig.retake)
     assert left_out(survey, heard) == [None, None]
     assert (heard.saved[1].frame.plot, heard.saved[1].warnings[0][:20]) == ("2", "nothing was replaced")
 

@@ -70,11 +70,11 @@ class Rig:
     def later(self, work: Callable[[], object]) -> None:
         self._work.put(work)
 
-    def trigger(self, retake: bool = False) -> None:
+    def trigger(self) -> None:
         if self._work.qsize() >= LATE_SHOTS:
             self.listener.problem("a shot was skipped: the triggers come faster than the camera can follow")
         else:
-            self.later(lambda: self.shoot(retake))
+            self.later(self.shoot)
 
     def quit(self) -> None:
         """After the work that is in line."""
@@ -107,6 +107,13 @@ class Rig:
 
     def shoot(self, retake: bool = False) -> Saved | None:
         return self.take(self.expose(), retake)
+
+    def retake(self) -> None:
+        """A watched folder has its own shutter, so there the next photo to arrive is the retake."""
+        if self.camera:
+            self.shoot(retake=True)
+        else:
+            self.retake_next = True
 
     def take(self, shot: Shot, retake: bool = False) -> Saved | None:
         """A retake replaces the last frame, if that is of the current plot."""

@@ -32,15 +32,12 @@ def sensing(settings: Settings, sensors: Sensors, shoot: Callable[[], None]) -> 
 
 @contextmanager
 def triggering(rig: Rig, keys: bool, watched: Path | None, other_triggers: bool) -> Iterator[None]:
-    """A watched folder has its own shutter, so there `r` marks the next photo to arrive as the retake."""
     settings = rig.intake.settings
     with ExitStack() as stack:
         if keys:
             actions: dict[str, triggers.Action] = {
                 **dict.fromkeys(" \n", lambda: rig.later(rig.shoot)),
-                "r": lambda: rig.later(
-                    lambda: setattr(rig, "retake_next", True) if watched else rig.shoot(retake=True)
-                ),
+                "r": lambda: rig.later(rig.retake),
                 "a": lambda: rig.later(rig.accept),
                 "n": lambda: rig.later(rig.step_plot),
                 "p": lambda: rig.later(lambda: rig.step_plot(-1)),

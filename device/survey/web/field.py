@@ -56,7 +56,7 @@ def field_routes(rig: Rig, screen: FieldScreen) -> APIRouter:
     router, survey, ordering = APIRouter(tags=["field"]), rig.survey, Lock()
     orders: dict[str, Callable[[], object]] = {
         "shoot": rig.shoot,
-        "retake": (lambda: rig.shoot(retake=True)) if rig.camera else lambda: setattr(rig, "retake_next", True),
+        "retake": rig.retake,
         "accept": rig.accept,
         "next": rig.step_plot,
         "previous": lambda: rig.step_plot(-1),
