@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from functools import partial
-from threading import Event, Thread
+from threading import Event, Thread, Timer
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +17,7 @@ from survey.assessing import Assessor
 from survey.models.file import STARTER, ModelFile
 from survey.plots import import_plots, plot_named
 from survey.records.entries import Position
-from survey.rig import cameras, shots
+from survey.rig import cameras, shots, wiring
 from survey.rig.cameras.base import CameraError
 from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake
@@ -183,6 +183,24 @@ def test_a_watched_file_that_stays_incomplete_is_reported_in_the_end(tmp_path, m
     monkeypatch.setattr(shots, "GIVE_UP_S", 0)
     (tmp_path / "a.jpg").touch()
     assert next(watched_shots(tmp_path, Sensors(), Event())).unreadable == "the file is empty"
+
+
+def test_a_watched_photo_refused_for_a_full_disk_goes_to_its_own_plot_once_there_is_room(
+    rig, heard, survey, tmp_path, monkeypatch
+):
+    (inbox := tmp_path / "inbox").mkdir()
+    (inbox / "a.jpg").write_bytes(jpeg(1))
+    monkeypatch.setattr(wiring, "RETRY_S", 0.05)
+    monkeypatch.setattr(type(survey), "room_bytes", lambda _: 10**12 if heard.told else 0)
+    rig.listener.problem = lambda message: (heard.problems.append(message), rig.later(rig.step_plot))
+    rig.camera, rig.frames_left = None, 1
+    give_up = Timer(60, rig.quit)
+    give_up.start()
+    with wiring.triggering(rig, keys=False, watched=inbox, other_triggers=False):
+        rig.run()
+    give_up.cancel()
+    assert ["is full" in problem for problem in heard.problems] == [True]
+    assert ([saved.frame.plot for saved in heard.saved], rig.plot.name) == (["1"], "2")
 
 
 def test_capture_counts_a_photo_that_arrives_in_a_watched_folder(tmp_path):

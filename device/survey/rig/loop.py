@@ -1,9 +1,11 @@
 """The capture loop: triggers put work in line, and one thread does it in order."""
 
 import sqlite3
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Event
 from typing import Protocol
@@ -20,7 +22,7 @@ from survey.rig.cameras.base import Camera
 from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake, Saved
 from survey.rig.sensors import Sensors
-from survey.rig.shots import Shot
+from survey.rig.shots import Shot, file_shot
 
 LATE_SHOTS = 3
 """More triggers than this cannot wait for the camera: by then it is over other ground."""
@@ -64,6 +66,8 @@ class Rig:
         self.retake_next = False
         self._work: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         self._had_position = False
+        self._refused: deque[tuple[Shot, Plot, bool]] = deque()
+        """Watched photos that wait for room, without their bytes; each with its plot, and whether it is a retake."""
 
     # For any thread.
 
@@ -116,19 +120,43 @@ class Rig:
             self.retake_next = True
 
     def take(self, shot: Shot, retake: bool = False) -> Saved | None:
-        """A retake replaces the last frame, if that is of the current plot."""
-        retake = retake or self.retake_next
-        replaces = last_at(self.survey, self.plot.key) if retake else None
+        saved = self._take_at(self.plot, shot, retake or self.retake_next)
+        if saved:
+            self.retake_next = False
+        return saved
+
+    def take_watched(self, shot: Shot) -> None:
+        """A photo that the disk has no room for is still in its folder, and waits there for `take_refused`."""
+        self.take_refused()
+        try:
+            self.take(shot)
+        except SurveyError:
+            if self.survey.room_bytes() < len(shot.photo):
+                self._refused.append((replace(shot, photo=b""), self.plot, self.retake_next))
+                self.retake_next = False
+            raise
+
+    def take_refused(self) -> None:
+        while self._refused and not self.stop.is_set():
+            refused, plot, retake = self._refused[0]
+            shot = replace(file_shot(Path(refused.source)), readings=refused.readings)
+            if self.survey.room_bytes() < len(shot.photo):
+                return
+            self._refused.popleft()
+            self._take_at(plot, shot, retake)
+
+    def _take_at(self, plot: Plot, shot: Shot, retake: bool) -> Saved | None:
+        """A retake replaces the last frame, if that is of the same plot."""
+        replaces = last_at(self.survey, plot.key) if retake else None
         saved, source = None, shot.source
         try:
-            saved = self._with_warnings(self.intake.save(shot, self.plot, replaces), shot, retake and not replaces)
+            saved = self._with_warnings(self.intake.save(shot, plot, replaces), shot, retake and not replaces)
         except NotAssessed as error:
             reason = str(error)
             self.queue.put(None, lambda _: self.listener.unreadable(source, reason))
         except (OSError, sqlite3.Error) as error:
             raise SurveyError(f"{source} was NOT saved ({error}); check the disk of {self.survey.folder}") from error
         else:
-            self.retake_next = False
             self.listener.saved(saved)
             self.queue.put(
                 saved.frame.frame_id, lambda state: self.listener.counted(saved, state) if saved and state else None

@@ -15,6 +15,8 @@ from survey.rig.shots import watched_shots
 from survey.settings import Settings
 
 KEYS_HELP = "Space: shoot   r: retake   a: accept   n, p: next, previous plot   q: quit"
+RETRY_S = 10.0
+"""How often a watched photo that was refused looks for room."""
 
 
 @contextmanager
@@ -50,6 +52,7 @@ def triggering(rig: Rig, keys: bool, watched: Path | None, other_triggers: bool)
             stack.enter_context(triggers.button(settings.button_pin, rig.trigger, lambda: rig.later(rig.step_plot)))
         if watched:
             _start(_watch, rig, watched)
+            _start(triggers.every, RETRY_S, lambda: rig.later(rig.take_refused), rig.stop)
         elif settings.interval_s:
             _start(triggers.every, settings.interval_s, rig.trigger, rig.stop)
         yield
@@ -77,7 +80,7 @@ def _watch(rig: Rig, folder: Path) -> None:
     taken = Event()
     for shot in watched_shots(folder, rig.sensors, rig.stop):
         taken.clear()
-        rig.later(lambda shot=shot: rig.take(shot))  # type: ignore[misc]
+        rig.later(lambda shot=shot: rig.take_watched(shot))  # type: ignore[misc]
         rig.later(taken.set)
         taken.wait()
 
