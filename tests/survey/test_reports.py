@@ -132,6 +132,14 @@ def test_one_ox_eye_head_gives_the_published_nectar_value(survey):
     assert (figures["potential_nectar_share"], figures["plants_per_m2"]) == (1, 1.5)
 
 
+@pytest.mark.parametrize(("unit", "flagged"), [("single flower", True), ("Cyme", False), (None, False)])
+def test_factors_for_another_count_unit_are_flagged(survey, unit, flagged):
+    trefoil = "Lotus corniculatus"
+    survey.add(Species(name=trefoil, count_unit=unit, flowers_per_fcu=1, nectar_ug_per_flower_day=60))
+    log(survey, b"1", {trefoil: 4})
+    assert (f"{trefoil} per {unit}, not cyme" in all_text(survey, "html")) == flagged
+
+
 def test_two_rigs_on_one_visit_are_flagged_and_do_not_double_the_density(survey):
     log(survey, b"1", {OX_EYE: 8}, device="a")
     log(survey, b"2", {OX_EYE: 8}, device="b")

@@ -1,9 +1,13 @@
 """What a reader must know before trusting the figures."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from survey.models.card import TRIAL_NOTICE
+from survey.records.entries import Species
 from survey.reports.visits import Results
+from survey.species import COLUMNS, SHIPPED
+from survey.tables import read_table
 
 DEMO_NOTICE = "These frames are rendered demo meadows, not observations."
 
@@ -43,4 +47,19 @@ def notices(results: Results) -> list[str]:
         found.append(f"{untrusted:,} frame(s) were dated by a clock that was not trusted; see `survey edit shift`.")
     if any(frame.area_basis == "nominal" and frame.status == "counted" for frame in frames):
         found.append("Densities marked nominal rest on an assumed frame area, not a measured one.")
+    if others := list(_other_count_units(results)):
+        found.append(
+            f"These species' factors are for another count unit than EWD's: {'; '.join(others)}. Unless your model "
+            "boxes that unit, their flowers, plants and nectar are wrong; mend them with `survey species import`."
+        )
     return found
+
+
+def _other_count_units(results: Results) -> Iterator[str]:
+    """A model does not record what its boxes hold, so the shipped table is all there is to check against."""
+    counted = {Species(name=name).key for visit in results.visits for name in visit.counts}
+    for row in read_table(SHIPPED, COLUMNS, required=2):
+        facts, boxed = results.catalogue[row.text("name")], row.text("count_unit")
+        converts = facts.key in counted and (facts.flowers_per_fcu or facts.fcus_per_plant)
+        if converts and boxed and (facts.count_unit or boxed).casefold() != boxed:
+            yield f"{facts.name} per {facts.count_unit}, not {boxed}"
