@@ -1,9 +1,15 @@
 """When two spellings are one name."""
 
+import re
 import unicodedata
+
+# Control codes, soft hyphens, zero-width spaces and stray byte-order marks, which come along with pasted text;
+# and halves of characters, which JSON can hold and nothing can store.
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\xad\u200b\ufeff\ud800-\udfff]")
 
 
 def tidy(name: str) -> str:
+    name = _INVISIBLE.sub("", name)
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 

@@ -1,6 +1,5 @@
 """Plot lists: importing them, walking through them, and noticing the wrong one."""
 
-import json
 import math
 import re
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import Any
 from survey.errors import SurveyError
 from survey.records.entries import UNASSIGNED, Entry, Plot, Position, Site, plot_id, site_id
 from survey.records.folder import Survey
-from survey.tables import TableRow, convert_rows, field_of, heading_key, read_table
-from survey.text import read_text
+from survey.tables import TableRow, convert_rows, heading_key, places_of, read_table, require_few_rows
+from survey.text import read_json
 
 COLUMNS = {
     "plot": ("plot", "plotname", "plotid", "plotcode", "plotnumber", "quadrat", "proefvlak", "fläche"),
@@ -21,6 +20,7 @@ COLUMNS = {
     "habitat": ("habitat", "biotoop", "lebensraum"),
     "notes": ("notes", "note", "remarks", "comment", "comments", "opmerkingen", "bemerkungen"),
 }
+_AXES = ("latitude", "longitude")
 FAR_M = 25
 
 
@@ -53,7 +53,7 @@ def import_plots(survey: Survey, path: Path, default_site: str | None = None) ->
 
 
 def _position(row: TableRow) -> dict[str, float | None]:
-    position = {field: row.number(field, may_be_thousands=False) for field in ("latitude", "longitude")}
+    position = {field: row.number(field, may_be_thousands=False) for field in _AXES}
     for (field, value), limit in zip(position.items(), (90, 180), strict=True):
         if value is not None and abs(value) > limit:
             raise ValueError(
@@ -71,11 +71,14 @@ def _features(path: Path) -> list[TableRow]:
         return [p for part in nested for p in points(part)] if isinstance(nested[0], list) else [(nested[0], nested[1])]
 
     try:
-        document, rows = json.loads(read_text(path)), []
-        for number, feature in enumerate(document.get("features", [document]), 1):
-            properties = feature["properties"] or {}
+        document, rows = read_json(path), []
+        require_few_rows(path, len(features := document.get("features", [document])))
+        for number, feature in enumerate(features, 1):
+            properties = feature.get("properties") or {}
+            values = list(properties.values())
             cells = {"plot": next((value for key, value in properties.items() if heading_key(key) == "name"), None)}
-            cells |= {field: value for key, value in properties.items() if (field := field_of(key, COLUMNS))}
+            columns = {field: keys for field, keys in COLUMNS.items() if not (feature["geometry"] and field in _AXES)}
+            cells |= {field: values[place] for field, place in places_of(path, list(properties), columns).items()}
             if feature["geometry"]:
                 longitudes, latitudes = zip(*set(points(feature["geometry"]["coordinates"])), strict=True)
                 cells |= {"longitude": fmean(longitudes), "latitude": fmean(latitudes)}

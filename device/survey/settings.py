@@ -1,5 +1,6 @@
 """`survey.toml`: what is set once for a rig."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from survey.durable import write_durably
 from survey.errors import SurveyError
 from survey.text import read_text
 
+MAX_SETTINGS_BYTES = 20_000
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -83,7 +85,9 @@ def _key(key: str) -> str:
 
 def _document(path: Path) -> tomlkit.TOMLDocument:
     try:
-        return tomlkit.parse(read_text(path)) if path.exists() else tomlkit.document()
+        return tomlkit.parse(read_text(path, MAX_SETTINGS_BYTES)) if path.exists() else tomlkit.document()
+    except RecursionError:
+        raise SurveyError(f"{path} is nested too deeply") from None
     except (ValueError, tomlkit.exceptions.TOMLKitError) as error:
         hint = "In TOML, text needs straight quotes, a path forward slashes, and a decimal a point, as in 1.7"
         raise SurveyError(f"{path}: {error}. {hint}") from error
@@ -91,6 +95,8 @@ def _document(path: Path) -> tomlkit.TOMLDocument:
 
 def _validated(values: dict[str, Any], path: Path) -> Settings:
     def lowered(table: dict[str, Any]) -> dict[str, Any]:
+        if twice := [key for key, times in Counter(map(_key, table)).items() if times > 1]:
+            raise SurveyError(f"{path} sets {twice[0]} twice, in different spellings; remove one")
         return {_key(key): lowered(value) if isinstance(value, dict) else value for key, value in table.items()}
 
     try:

@@ -8,7 +8,7 @@ from survey.errors import SurveyError
 from survey.names import species_name
 from survey.records.entries import Species
 from survey.records.folder import Survey
-from survey.tables import MISSING, TableRow, convert_rows, heading_key, read_table
+from survey.tables import MISSING, TableRow, convert_rows, read_table
 
 SHIPPED = Path(__file__).with_name("species_facts.csv")
 COLUMNS = {
@@ -30,7 +30,6 @@ COLUMNS = {
 }
 _NUMBERS = ("flowers_per_fcu", "fcus_per_plant", "nectar_ug_per_flower_day")
 _OTHER_UNIT = re.compile(r"\b(mg|g|ml|[uµμ]l)\b", re.IGNORECASE)
-_TOTALS = ("total", "totaal", "summe", "gesamt")
 _SENSITIVE = {
     **dict.fromkeys(
         ["yes", "y", "true", "1", "x", "ja", "waar", "wahr", "sensitive", "low", "medium", "high", "extreme"], True
@@ -73,7 +72,7 @@ def _read(path: Path, known: dict[str, Species]) -> dict[str, Species]:
     nectar = (rows[0].headings or {}).get("nectar_ug_per_flower_day", "") if rows else ""
     if _OTHER_UNIT.search(nectar):
         raise SurveyError(f"{path}: {nectar!r} must be in µg of sugar per flower per day; convert it")
-    convert_rows(path, [row for row in rows if heading_key(row.cells.get("name")) not in _TOTALS], convert)
+    convert_rows(path, rows, convert)
     return listed
 
 

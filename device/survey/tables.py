@@ -1,23 +1,21 @@
 """Tables that users bring, as CSV or xlsx in any locale: the one reader that all imports share."""
 
-import csv
-import io
 import math
 import re
-import warnings
-import zipfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, time
-from itertools import compress, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from survey.errors import SurveyError
 from survey.names import tidy
-from survey.text import MAX_TEXT_BYTES, read_text, require_small
+from survey.sheets import Row, is_filled, read_sheets
 
 MAX_ROWS = 200_000
+MAX_CELL_CHARACTERS = 32_767
+_TOTALS = ("total", "totaal", "summe", "gesamt")
 MISSING = {"", "na", "n/a", "-", "–", "?", "null", "nan", "unknown", "#n/a"}
 _COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"-?\d{1,3}(?P<group>[., '’])\d{3}(?:(?P=group)\d{3})*(?P<decimals>(?!(?P=group))[.,]\d+)?")
@@ -39,9 +37,10 @@ class TableRow:
         value = self.cells.get(field)
         if isinstance(value, date | time):
             raise ValueError(f"{field} is the date {value}; format the column as text and type it again")
-        return (
-            "" if value is None else tidy(str(int(value) if isinstance(value, float) and value.is_integer() else value))
-        )
+        text = "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        if len(text) > MAX_CELL_CHARACTERS:
+            raise ValueError(f"{field} is over the limit of {MAX_CELL_CHARACTERS:,} characters")
+        return tidy(text)
 
     def number(self, field: str, may_be_thousands: bool = True) -> float | None:
         text = self.text(field).replace("−", "-").removesuffix("°")
@@ -65,45 +64,50 @@ class TableRow:
 
 def heading_key(heading: object) -> str:
     """Without case, spacing, or a unit in brackets."""
-    return re.sub(r"[(\[].*|[\W\d_]", "", tidy(str(heading)).casefold().replace("μ", "u"))
+    return re.sub(r"[(\[].*|[\W\d_]", "", tidy(str(heading)[:200]).casefold().replace("μ", "u"))
 
 
 def field_of(heading: object, columns: Columns) -> str | None:
-    return next((field for field, headings in columns.items() if heading_key(heading) in headings), None)
+    key = heading_key(heading) if heading else ""
+    return next((field for field, headings in columns.items() if key in headings), None)
 
 
 def read_table(path: Path, columns: Columns, required: int = 1) -> list[TableRow]:
-    """The header is the row, among the first 50, with the most known headings; that also tells the separator.
+    """The header is the row, among the first 50 filled, with the most known headings; that also tells the separator.
 
     One of the first `required` fields must be in it.
     """
     needed = list(columns)[:required]
     candidates = []
-    for separator, rows in _sheets(require_small(path)):
-        for index, row in enumerate(top := list(islice(rows, 50))):
-            if set(needed).intersection(fields := [field_of(cell, columns) for cell in row]):
-                candidates.append((len(set(fields) - {None}), separator, fields, index, top, rows))
+    for separator, rows in read_sheets(path):
+        for index, line in enumerate(top := list(islice(rows, 50))):
+            if set(needed).intersection(fields := [field_of(cell, columns) for cell in line.cells]):
+                candidates.append((len(set(fields) - {None}), separator, index, top, rows))
     if not candidates:
         raise SurveyError(f"{path}: no column is headed {' or '.join(columns[needed[0]][:2])}")
-    _, separator, fields, index, top, rest = max(candidates, key=lambda candidate: candidate[0])
-    fields = _one_column_each(path, top[index], fields, columns)
-    body = top[index + 1 :] + list(islice(rest, MAX_ROWS + 50))
-    if len(body) > MAX_ROWS + 3:
-        raise SurveyError(f"{path} is over the limit of {MAX_ROWS:,} rows")
-    if separator and [*top, *body][-1]:
-        raise SurveyError(f"{path} row {index + 1 + len(body)} opens a quote that is never closed")
-    mark = _decimal_mark(body, separator)
-    table, headings = [], {field: str(cell) for field, cell in zip(fields, top[index], strict=True) if field}
-    for number, row in enumerate(body, index + 2):
-        filled = [column for column, cell in enumerate(row) if cell is not None and str(cell).strip()]
-        if separator and filled and filled[-1] >= len(fields):
+    _, separator, index, top, rest = max(candidates, key=lambda candidate: candidate[0])
+    header, body = top[index].cells, top[index + 1 :] + list(islice(rest, MAX_ROWS + 1))
+    require_few_rows(path, len(body))
+    if (last := [*top, *body][-1]).open_quote:
+        raise SurveyError(f"{path} row {last.number} opens a quote that is never closed")
+    places = places_of(path, header, columns)
+    mark, headings = _decimal_mark(body, separator), {field: str(header[place]) for field, place in places.items()}
+    table = []
+    for number, row, *_ in body:
+        if separator and len(row) > top[index].width:
             raise SurveyError(
                 f"{path} row {number} has more cells than the header; put quotes round values with '{separator}'"
             )
-        if any(fields[column] for column in filled if column < len(fields)) and list(row) != list(top[index]):
-            cells = {field: cell for field, cell in zip(fields, [*row, *[None] * len(fields)], strict=False) if field}
+        cells = {field: row[place] if place < len(row) else None for field, place in places.items()}
+        name = next(filter(is_filled, [*map(cells.get, needed), *row]))
+        if any(map(is_filled, cells.values())) and row != header and str(name).strip(" :").lower() not in _TOTALS:
             table.append(TableRow(f"{path} row {number}", cells, mark, headings))
     return table
+
+
+def require_few_rows(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise SurveyError(f"{path} is over the limit of {MAX_ROWS:,} rows")
 
 
 def convert_rows(path: Path, rows: Sequence[TableRow], convert: Callable[[TableRow], T]) -> list[T]:
@@ -120,45 +124,21 @@ def convert_rows(path: Path, rows: Sequence[TableRow], convert: Callable[[TableR
     return results
 
 
-def _one_column_each(path: Path, header: Sequence[Any], fields: list[str | None], columns: Columns) -> list[str | None]:
-    """A field's own name outranks its other headings, as "Notes" does "Comment"."""
-    own = [field and heading_key(cell) == columns[field][0] for cell, field in zip(header, fields, strict=True)]
-    named = set(compress(fields, own))
-    fields = [field if is_own or field not in named else None for field, is_own in zip(fields, own, strict=True)]
-    if twice := [field for field in fields if field and fields.count(field) > 1]:
-        raise SurveyError(f"{path}: two columns could be {twice[0]}; rename or remove one")
-    return fields
+def places_of(path: Path, header: Sequence[Any], columns: Columns) -> dict[str, int]:
+    """Each field's column. Its own name outranks its other headings, as "Notes" does "Comment"."""
+    fields, places = [field_of(cell, columns) for cell in header], {}
+    for field in filter(None, dict.fromkeys(fields)):
+        found = [place for place, other in enumerate(fields) if other == field]
+        best = [place for place in found if heading_key(header[place]) == columns[field][0]] or found
+        if len(best) > 1:
+            raise SurveyError(f"{path}: two columns could be {field}; rename or remove one")
+        places[field] = best[0]
+    return places
 
 
-def _sheets(path: Path) -> Iterable[tuple[str, Iterable[Sequence[Any]]]]:
-    if not zipfile.is_zipfile(path):
-        if path.suffix.lower() in (".xls", ".xlsx"):
-            raise SurveyError(f"{path} is damaged, locked or in Excel's old format; save it as .xlsx or CSV")
-        text = read_text(path).replace("\0", "") + "\n\n\n"  # An unclosed quote swallows these empty rows.
-        csv.field_size_limit(2 * MAX_TEXT_BYTES)
-        return [
-            (mark, csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"
-        ]
-    import openpyxl
-
-    try:
-        if sum(member.file_size for member in zipfile.ZipFile(path).infolist()) > 4 * MAX_TEXT_BYTES:
-            raise SurveyError(f"{path} unpacks to more than the limit of {4 * MAX_TEXT_BYTES // 10**6} MB")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
-            return [("", iter(list(islice(sheet.values, MAX_ROWS + 100)))) for sheet in book.worksheets]
-    except SurveyError:
-        raise
-    except Exception as error:  # zipfile, zlib, the XML parser and openpyxl each have their own.
-        raise SurveyError(f"{path} is not a readable .xlsx workbook ({error})") from error
-
-
-def _decimal_mark(rows: Sequence[Sequence[Any]], separator: str) -> str | None:
+def _decimal_mark(rows: Sequence[Row], separator: str) -> str | None:
     """The one that the unambiguous numbers use, or else the one that goes with the separator."""
-    cells = (cell.strip() for row in rows for cell in row if isinstance(cell, str))
+    cells = (cell.strip() for row in rows for cell in row.cells if isinstance(cell, str))
     marks = {
         m[1]
         for cell in cells

@@ -2,7 +2,8 @@
 
 import io
 import json
-from contextlib import suppress
+import unicodedata
+import zipfile
 from datetime import date
 
 import openpyxl
@@ -59,7 +60,12 @@ PLOT_FILES = {
     "dutch.CSV": DUTCH.encode("cp1252"),
     "hint.csv": f"sep=;\n{DUTCH}".encode(),
     "unicode.txt": DUTCH.replace(";", "\t").encode("utf-16"),
+    "decomposed.csv": unicodedata.normalize("NFD", PLOTS).encode(),
+    "pasted.csv": PLOTS.replace("A2", "\ufeffA2\u200b").replace("Grünes Tal,7", "Grünes\xa0Tal,7").encode(),
+    "totals.csv": f"{PLOTS}Totaal:,,,,2 plots\n".encode(),
+    "formatted-far-down.csv": (";;;;\r\n" * 60 + DUTCH + ";;;;\r\n" * 201_000).encode(),
     "excel.xlsx": XLSX,
+    "two-remarks.geojson": POINT.replace('"café"', '"café", "Comment": "checked", "x": 1, "lon": 2').encode("utf-16"),
     "point.geojson": POINT.encode("utf-8-sig"),
     "outline.json": geojson({"type": "Polygon", "coordinates": [RING]}).encode("cp1252"),
 }
@@ -163,11 +169,49 @@ def test_settings_saved_by_notepad_are_read_and_keep_their_comments(encoding, tm
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("height_m = 1,7", "a decimal a point"), ("hieght_m = 2", "not among"), ("height_m = -2", "greater than 0")],
+    [
+        ("height_m = 1,7", "a decimal a point"),
+        ("hieght_m = 2", "not among"),
+        ("height_m = -2", "greater than 0"),
+        ("height_m = 2\nHeight-m = 3", "sets height_m twice"),
+        pytest.param("#" * 20_001, "limit of 0.02 MB", id="long"),
+        pytest.param("a" + ".a" * 3000 + "=1", "nested", id="deep keys"),
+        pytest.param("a=" + "[" * 3000, "nested", id="deep lists"),
+    ],
 )
 def test_a_faulty_setting_names_the_cause(content, cause, tmp_path, write):
     write(content, "survey.toml")
     assert cause in run("rig", "show", "--data", tmp_path, status=1).stderr
+
+
+def with_sheet(xml):
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(XLSX)) as sound, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as changed:
+        start = '<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><sheetData>'
+        for name in sound.namelist():
+            sheet = name.endswith("sheet2.xml")
+            changed.writestr(name, f"{start}{xml}</sheetData></worksheet>" if sheet else sound.read(name))
+    return file.getvalue()
+
+
+PAST_A_LIMIT = {
+    "bomb.xlsx": (lambda: with_sheet(" " * 100_000_000), "unpacks to more"),
+    "deep.xlsx": (lambda: with_sheet("<a>" * 200), "nested too deeply"),
+    "sparse.xlsx": (lambda: with_sheet('<row><c r="XFD1"><v>1</v></c></row>' * 700), "10,000,000 cells"),
+    "cells.csv": (lambda: "plot" + "," * 10_000_001, "10,000,000 cells"),
+    "wide.csv": (lambda: "plot" + ",a" * 16_384, "16,384 columns"),
+    "long.csv": (lambda: "plot\n" + "1\n" * 200_001, "200,000 rows"),
+    "cell.csv": (lambda: "plot\n" + "a" * 32_768, "32,767 characters"),
+    "deep.geojson": (lambda: "[" * 100_000, "nested too deeply"),
+    "long.geojson": (lambda: json.dumps({"features": [0] * 200_001}), "200,000 rows"),
+}
+
+
+@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def test_a_list_past_a_limit_is_refused_by_name(name, write):
+    content, cause = PAST_A_LIMIT[name]
+    message = run("plots", "import", write(content(), name), status=1).stderr
+    assert name in message and cause in message
 
 
 PIECES = st.sampled_from([b'"', b",", b";", b"\n", b"\0", b"[", b"]", b"=", b"1e999", b"null", b"\\ud800", b"-"])
@@ -191,8 +235,10 @@ def test_a_mangled_file_gives_a_clear_error_never_a_traceback(name, sound, read,
     content = bytearray(sound)
     for place, length, piece in splices:
         content[place % len(sound) : place % len(sound) + length] = piece
-    with suppress(SurveyError):
+    try:
         read(survey, write(bytes(content), name))
+    except SurveyError as error:
+        assert name in str(error)
 
 
 def test_a_second_column_of_remarks_and_a_row_of_totals_are_passed_over(survey, write):
