@@ -1,4 +1,5 @@
 import json
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,16 @@ FORMS = {
     "voc with empty boxes": {"a.xml": voc([*BOXES, ("rose", (5, 5, 5, 5)), ("rose", (300, 0, 320, 9))])},
     "voc from windows": {"A.XML": "\ufeff" + voc().replace("><", ">\r\n<")},
     "voc in utf-16": {"a.xml": voc().encode("utf-16")},
+    "voc that declares another encoding": {"a.xml": f'<?xml version="1.0" encoding="utf-8"?>{voc()}'.encode("utf-16")},
+    "voc with capitals and a namespace": {
+        "a.xml": voc()
+        .title()
+        .replace("<Annotation>", '<Annotation xmlns="x">')
+        .replace("Daisy", "daisy")
+        .replace("Rose", "rose")
+    },
+    "coco with a windows path": {"c.json": COCO.replace("a.jpg", r"C:\\Foto's\\IMAGES\\A.jpg").encode("utf-16")},
+    "yolo in utf-16": {"a.txt": YOLO.encode("utf-16"), "DATA.YAML": "Names: [daisy, rose]".encode("utf-16")},
     "coco": {"annotations/instances.json": COCO},
     "cvat": {"annotations.xml": CVAT},
     "yolo": {"labels/a.txt": YOLO, "data.yaml": "train: ../train/images\nnames: [daisy, rose]"},
@@ -148,12 +159,81 @@ def test_labels_whose_photo_is_gone_do_not_land_on_its_namesake_in_another_split
         read_datasets([tmp_path])
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig"])
-def test_class_names_keep_their_accents(tmp_path, encoding):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("form", ["voc", "coco", "cvat", "yolo", "yolo from a dutch windows"])
+def test_class_names_keep_their_accents(tmp_path, form, encoding):
     photo(tmp_path / "a.jpg")
-    write(tmp_path / "a.txt", YOLO)
-    write(tmp_path / "classes.txt", "pâquerette\r\nHippocrépis\r\n".encode(encoding))
+    for name, text in FORMS[form].items():
+        text = text.lstrip("\ufeff").replace("daisy", "pâquerette").replace("rose", "Hippocrépis")
+        write(tmp_path / name, text.encode(encoding))
     assert read_datasets([tmp_path]).photos[0].names == ("pâquerette", "Hippocrépis")
+
+
+def test_litter_beside_the_class_names_a_level_up_is_passed_over(tmp_path):
+    photo(tmp_path / "test/images/a.jpg")
+    write(tmp_path / "test/labels/a.txt", YOLO)
+    write(tmp_path / "data.yaml", "test: test/images\nnames: [daisy, rose]")
+    for name in ("._data.yaml", "test/labels/._a.txt", "test/images/Thumbs.db"):
+        write(tmp_path / name, b"\0\5\x16\7\0\2\0\0Mac OS X\x81")
+    assert [(p.names, p.split) for p in read_datasets([tmp_path / "test"]).photos] == [(("daisy", "rose"), None)]
+
+
+@pytest.mark.parametrize(
+    ("places", "splits"),
+    [
+        ("train: set/images/mei\nval: set/images/juni\ntest: set/images/juli", ["train", "valid", "test"]),
+        ("path: set\ntrain: [images/mei, images/juli]\nval: images/juni\ntest:", ["train", "valid", "train"]),
+        ("path: D:\\Werk\\Set\ntrain: Images\\Mei\nval: Images\\Juni", ["train", "valid", None]),
+        ("train: ../set/images\nval: ../set/images/juli\ntest: ../gone", ["train", "train", "valid"]),
+        ("train: learn.txt\nval: check.txt", ["train", "valid", "train"]),
+        ("train: set/images\nval: set/images", [None, None, None]),
+    ],
+    ids=["folders", "path and lists", "windows", "nested", "list files", "one folder twice"],
+)
+def test_the_paths_in_data_yaml_give_the_splits(tmp_path, places, splits):
+    months = ["mei", "juni", "juli"]
+    for month in months:
+        photo(tmp_path / f"set/images/{month}/a.jpg")
+        write(tmp_path / f"set/labels/{month}/a.txt", YOLO)
+    write(tmp_path / "learn.txt", "./set/images/mei/a.jpg\r\nD:\\set\\images\\juli\\A.JPG\r\n")
+    write(tmp_path / "check.txt", "set/images/juni/a.jpg")
+    write(tmp_path / "data.yaml", f"{places}\nnames: [daisy, rose]")
+    assert {p.path.parent.name: p.split for p in read_datasets([tmp_path]).photos} == dict(
+        zip(months, splits, strict=True)
+    )
+
+
+@pytest.mark.parametrize("spelling", ["2026-06-01", "2026/6/1", "2026:06:01 09:30:00", "2026-06-01T09:30+02:00"])
+def test_a_day_with_the_year_first_is_read(tmp_path, spelling):
+    photo(tmp_path / "a.jpg")
+    write(tmp_path / "a.xml", voc().replace("<size>", f"<date_taken>{spelling}</date_taken><size>"))
+    assert read_datasets([tmp_path]).photos[0].known.day == date(2026, 6, 1)
+
+
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+REFUSED = {
+    "day first": ("a.xml", voc().replace("<size>", "<date_taken>01-06-2026</date_taken><size>"), "year, month and day"),
+    "deep xml": ("a.xml", "<a>" * 200, "nested too deeply"),
+    "deep json": ("a.json", "[" * 100_000, "nested too deeply"),
+    "deep yaml": ("data.yaml", "- " * 2000, "nested too deeply"),
+    "nested aliases": ("data.yaml", f"{ALIASES}names: [*a60]", "must be a list"),
+    "nested aliases as paths": ("data.yaml", f"{ALIASES}names: [daisy]\ntrain: *a60", "must each be a path"),
+    "repeated aliases": ("data.yaml", f"a: &a {'x' * 10_000}\nnames: [{'*a, ' * 101}]", "aliases unfold"),
+    "long names": ("classes.txt", "a\n" * 500_001, "limit of 1 MB"),
+    "long label": ("a.xml", voc([("a" * 201, (1, 2, 3, 4))]), "limit of 200 characters"),
+    "crowded voc": ("a.xml", f"<annotation>{'<object/>' * 20_001}</annotation>", "20,000 boxes"),
+    "crowded yolo": ("a.txt", "0 .5 .5 .1 .1\n" * 20_001, "20,000 boxes"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_label_file_that_is_ambiguous_or_past_a_limit_is_refused_by_name(tmp_path, case):
+    name, text, cause = REFUSED[case]
+    photo(tmp_path / "a.jpg")
+    for file, content in {"a.txt": YOLO, "obj.names": "daisy\nrose", name: text}.items():
+        write(tmp_path / file, content)
+    with pytest.raises(BadLabels, match=f"{name}.*{cause}"):
+        read_datasets([tmp_path])
 
 
 @pytest.mark.parametrize(
@@ -218,9 +298,12 @@ def test_all_bad_files_are_named_in_one_run_with_their_line_or_object(tmp_path):
 @settings(max_examples=300, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(["a.xml", "c.json", "annotations.xml", "a.txt", "data.yaml"]), st.data())
 def test_a_mangled_label_file_gives_boxes_inside_the_photo_or_a_clear_error(tmp_path, name, data):
-    files = FORMS["all at once"] | {"data.yaml": "names: [daisy, rose]"}
+    files = FORMS["all at once"] | {"data.yaml": "path: .\ntrain: [a, a.txt]\nnames: {0: daisy, 1: rose}"}
+    files["a.xml"] = voc().replace("<size>", "<date_taken>2026-06-01</date_taken><habitat>marsh</habitat><size>")
     start = data.draw(st.integers(0, len(files[name])))
-    patch = data.draw(st.sampled_from(["", "-", "1e999", "[]", "{}", "null", '"', "<", "\0", "9" * 30, "é", " "]))
+    patch = data.draw(
+        st.sampled_from(["", "-", "1e999", "[]", "{}", "null", '"', "<", "\0", "9" * 30, "é", " ", "*a", "\\ud800"])
+    )
     files[name] = files[name][:start] + patch + files[name][start + data.draw(st.integers(0, 12)) :]
     photo(tmp_path / name / "a.jpg")
     for own in {name, "a.txt", "data.yaml"} if name in ("a.txt", "data.yaml") else {name}:

@@ -1,20 +1,31 @@
 """Parsers for Pascal VOC, CVAT XML, COCO and YOLO. They report what a file says, and mend nothing."""
 
-import json
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import date
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
+from xml.parsers.expat import ExpatError
 
 import yaml
 from defusedxml import ElementTree
 
 from survey.counting.geometry import Size
 from survey.errors import SurveyError
-from survey.text import read_text
+from survey.names import species_name, tidy
+from survey.text import read_json, read_text, require_modest_xml
+from survey_trainer.datasets.model import Circumstances
+
+MAX_COCO_BYTES = 500_000_000
+MAX_NAMES_BYTES = 1_000_000
+MAX_BOXES = 20_000
+"""In one photo."""
+MAX_LABEL_CHARACTERS = 200
 
 
 @dataclass(slots=True)
@@ -28,19 +39,36 @@ class Sheet:
     fractions: bool = False
     split_hint: str = ""
     area_m2: float | None = None
-    """Our own addition to VOC and COCO."""
+    known: Circumstances = field(default_factory=Circumstances)
+    """Like the area, our own addition to VOC and COCO."""
     boxes: list[tuple[float, ...]] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
 
     def add(self, name: str | None, points: Sequence[Any]) -> None:
         """Adds the box around x, y, x, y, ...: two corners in any order, or an outline."""
-        if not name or not name.strip("* \t\n"):
+        if name and len(name) > MAX_LABEL_CHARACTERS:
+            raise ValueError(f"its label is over the limit of {MAX_LABEL_CHARACTERS} characters")
+        if not name or not species_name(name):
             raise ValueError("it has no label")
         if len(points) < 4 or len(points) % 2:
             raise ValueError(f"{len(points)} coordinates make neither a box nor an outline")
         values = [_number(value) for value in points]
         self.boxes.append((min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])))
         self.names.append(name)
+
+    def add_extras(self, get: Callable[[str], Any]) -> None:
+        """COCO's own `date_captured` is not among them: Roboflow fills it with the day of the export."""
+        self.area_m2 = _area(get("area_m2"))
+        self.known = Circumstances(_day(get("date_taken")), tidy(str(get("habitat") or "")[:200]) or None)
+
+
+@dataclass(frozen=True, slots=True)
+class YoloIndex:
+    """What a `data.yaml` or a list of classes says."""
+
+    names: dict[int, str]
+    places: dict[str, list[str]] = field(default_factory=dict)
+    """The folders or list files under `train`, `val` and `test`."""
 
 
 @contextmanager
@@ -52,15 +80,20 @@ def reporting(problems: list[str], where: object) -> Iterator[None]:
         problems.append(f"{where}: {error} is missing")
     except SurveyError as error:
         problems.append(str(error))
-    except (ValueError, TypeError, AttributeError, OSError, RecursionError, ParseError, yaml.YAMLError) as error:
+    except RecursionError:
+        problems.append(f"{where} is nested too deeply")
+    except (ValueError, TypeError, AttributeError, OSError, ExpatError, ParseError, yaml.YAMLError) as error:
         problems.append(f"{where}: {error}")
 
 
 def read_xml(path: Path, problems: list[str]) -> list[Sheet]:
-    data = path.read_bytes().lstrip()
-    if not data:
+    text = read_text(path).lstrip()  # Editors change the encoding and leave its declaration as it was.
+    if not text:
         return [Sheet(path, [path.name])]
-    root = ElementTree.fromstring(data)
+    require_modest_xml(path, text)
+    root = ElementTree.fromstring(text)
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag == "annotation":
         return [_read_voc(path, root, problems)]
     if root.tag == "annotations" and root.find("track") is not None:
@@ -70,9 +103,10 @@ def read_xml(path: Path, problems: list[str]) -> list[Sheet]:
 
 def _read_voc(path: Path, root: Element, problems: list[str]) -> Sheet:
     # The file's own name comes first, because <filename> goes stale when photos are renamed.
-    names = [path.name, *filter(None, [root.findtext("filename")])]
+    names = [path.name, *filter(None, [root.findtext("filename", "").strip()])]
     sheet = Sheet(path, names, _size(root.findtext("size/width"), root.findtext("size/height")))
-    sheet.area_m2 = _area(root.findtext("area_m2"))
+    sheet.add_extras(root.findtext)
+    _require_few_boxes(path.name, len(root.findall("object")))
     for number, item in enumerate(root.iterfind("object"), 1):
         with reporting(problems, f"{path} object {number}"):
             edges = {edge.tag: edge.text for edge in item.iterfind("bndbox/*")}
@@ -84,6 +118,7 @@ def _read_cvat(path: Path, image: Element, problems: list[str]) -> Sheet:
     name = image.attrib["name"]
     sheet = Sheet(path, [name], _size(image.get("width"), image.get("height")))
     sheet.split_hint = image.get("subset", path.stem)
+    _require_few_boxes(name, len(image))
     for number, shape in enumerate(image, 1):
         with reporting(problems, f"{path} image {name} object {number}"):
             if shape.tag == "box":
@@ -104,17 +139,17 @@ def _rotated_corners(box: Element) -> list[float]:
 
 
 def read_coco(path: Path, problems: list[str]) -> list[Sheet]:
-    document = json.loads(path.read_bytes())
+    document = read_json(path, MAX_COCO_BYTES)
     if not isinstance(document, dict) or "images" not in document:
         return []
-    species = {str(category["id"]): category["name"] for category in document["categories"]}
+    species = {str(category["id"]): str(category["name"] or "") for category in document["categories"]}
     sheets = {}
     for image in document["images"]:
         if str(image["id"]) in sheets:
             raise ValueError(f"two images have the id {image['id']}")
         size = _size(image.get("width"), image.get("height"))
         sheets[str(image["id"])] = Sheet(path, [str(image["file_name"])], size, split_hint=path.stem)
-        sheets[str(image["id"])].area_m2 = _area(image.get("area_m2"))
+        sheets[str(image["id"])].add_extras(image.get)
     for number, item in enumerate(document["annotations"], 1):
         with reporting(problems, f"{path} annotation {number}"):
             image_id, category_id = str(item["image_id"]), str(item["category_id"])
@@ -126,29 +161,43 @@ def read_coco(path: Path, problems: list[str]) -> list[Sheet]:
             else:
                 points = [value for outline in item["segmentation"] for value in outline]
             sheets[image_id].add(species[category_id], points)
+    for sheet in sheets.values():
+        _require_few_boxes(sheet.photo_names[0], len(sheet.boxes))
     return list(sheets.values())
 
 
-def read_yolo_names(path: Path) -> dict[int, str]:
-    """Empty for a YAML file that is about something else."""
-    text = read_text(path)
+def read_yolo_index(path: Path) -> YoloIndex:
+    """Without names for a YAML file that is about something else."""
+    text = read_text(path, MAX_NAMES_BYTES)
     if path.suffix.lower() not in (".yaml", ".yml"):
         lines = [line.strip() for line in text.strip().splitlines()]
         if "" in lines:
             raise ValueError("tools differ on whether a blank line takes a class number; remove it or name it")
-        return dict(enumerate(lines))
+        return YoloIndex(dict(enumerate(lines)))
     document = yaml.load(text, yaml.BaseLoader)  # Keeps a class called "no" or "007" as text.
-    names = document.get("names", []) if isinstance(document, dict) else []
-    if names and "kpt_shape" in document:
+    document = {key.lower(): value for key, value in document.items()} if isinstance(document, dict) else {}
+    if not (names := document.get("names")):
+        return YoloIndex({})
+    if "kpt_shape" in document:
         raise ValueError("these are YOLO keypoints; export boxes or polygons")
-    if names and isinstance(names, str):
+    numbered = {int(n): name for n, name in names.items()} if isinstance(names, dict) else dict(enumerate(names))
+    # Only plain text is looked into, so aliases never unfold.
+    if isinstance(names, str) or not all(isinstance(name, str) for name in numbered.values()):
         raise ValueError("names must be a list, such as [daisy, rose]")
-    return {int(index): name for index, name in names.items()} if isinstance(names, dict) else dict(enumerate(names))
+    places = {key: document[key] for key in ("train", "val", "valid", "test") if document.get(key)}
+    places = {key: value if isinstance(value, list) else [value] for key, value in places.items()}
+    if not all(isinstance(place, str) for listed in places.values() for place in listed):
+        raise ValueError("train, val and test must each be a path, or a list of paths")
+    if sum(map(len, chain(numbered.values(), *places.values()))) > MAX_NAMES_BYTES:
+        raise ValueError(f"its aliases unfold to more than the limit of {MAX_NAMES_BYTES // 10**6} MB")
+    base = document["path"][-200:] if isinstance(document.get("path"), str) else ""
+    return YoloIndex(numbered, {key: [f"{base}/{place}" for place in listed] for key, listed in places.items()})
 
 
 def read_yolo(path: Path, species: dict[int, str], problems: list[str]) -> Sheet:
-    sheet = Sheet(path, [path.name], fractions=True)
-    for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
+    sheet, text = Sheet(path, [path.name], fractions=True), read_text(path).rstrip()
+    _require_few_boxes(path.name, 1 + max(map(text.count, "\r\n")))
+    for number, line in enumerate(text.splitlines(), 1):
         if not line.strip():
             continue
         with reporting(problems, f"{path} line {number}"):
@@ -162,6 +211,11 @@ def read_yolo(path: Path, species: dict[int, str], problems: list[str]) -> Sheet
     return sheet
 
 
+def _require_few_boxes(name: str, boxes: int) -> None:
+    if boxes > MAX_BOXES:
+        raise ValueError(f"{name} is over the limit of {MAX_BOXES:,} boxes in a photo")
+
+
 def _around(x: float, y: float, width: float, height: float) -> list[float]:
     return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
 
@@ -172,7 +226,7 @@ def _number(value: Any) -> float:
     except (ValueError, TypeError, OverflowError):
         number = math.nan
     if not abs(number) < 1e9:
-        raise ValueError(f"{value!r} is not a usable number")
+        raise ValueError(f"{value!r:.40} is not a usable number")
     return number
 
 
@@ -180,6 +234,15 @@ def _area(value: Any) -> float | None:
     if value is not None and _number(value) <= 0:
         raise ValueError(f"area_m2 is {value}, but must be above zero")
     return None if value is None else _number(value)
+
+
+def _day(value: Any) -> date | None:
+    if not (text := str(value or "").strip()):
+        return None
+    if match := re.match(r"(\d{4})[-/.:](\d\d?)[-/.:](\d\d?)(?!\d)", text):
+        with suppress(ValueError):
+            return date(*map(int, match.groups()))
+    raise ValueError(f"date_taken is {text!r:.40}; write year, month and day, as in 2026-06-01")
 
 
 def _size(width: Any, height: Any) -> Size | None:

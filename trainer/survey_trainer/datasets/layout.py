@@ -1,24 +1,20 @@
 """A dataset's folder: which files are labels, which photo each is about, and which split it lies in."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import combinations
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from survey.counting.photo import find_files, is_photo
 from survey.names import species_key
-from survey.text import read_text
 from survey_trainer.datasets import formats
-from survey_trainer.datasets.formats import Sheet, reporting
+from survey_trainer.datasets.formats import Sheet, YoloIndex, reporting
 from survey_trainer.datasets.model import RUN_ID_NAME, VALIDATION_NAME, Split
+from survey_trainer.datasets.paths import Parts, parts_key, photo_key, stem_key
+from survey_trainer.datasets.split_lists import SPLIT_WORDS, SplitLists
 
-SPLIT_WORDS: dict[str, Split] = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "valid"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
+_BY_KIND = ("images", "labels", "annotations", "jpegimages")
 _YOLO_FOLDER = re.compile(r"labels|obj_\w+_data", re.IGNORECASE)
 _ONLY_A_SPLIT = re.compile(r"(?:obj_)?([a-z]+)[ _-]?(?:\d*|data|set|images|labels)")
 
@@ -36,9 +32,16 @@ class Layout:
         if path.is_file() and not _holds_names(path):
             self.files = [path]
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        self._by_place: dict[Parts, list[Path]] = defaultdict(list)
         for photo in self.photos:
             self._by_stem[stem_key(photo.name)].append(photo)
-        self._listed = self._read_split_lists()
+            self._by_place[_place(photo)].append(photo)
+        self._lists = SplitLists(self.root, self.files, problems)
+        self._chosen = path
+        for file in self.files:
+            word = file.name.lower().removesuffix(".txt")
+            if file.suffix and word in SPLIT_WORDS and word not in self._by_stem:
+                self._lists.add_list(file, SPLIT_WORDS[word])
 
     def sheets(self) -> list[Sheet]:
         sheets, yolo_files = [], []
@@ -57,6 +60,8 @@ class Layout:
             named = sheet.source.parent / name.replace("\\", "/")
             if is_photo(named) and named.is_file():
                 return named
+            if (beside := self._by_place.get(_place(named))) and (not sheet.split_hint or named.name != name):
+                return _nearest(beside, named, sheet.split_hint)
             # Cameras reuse file names, so a namesake in another split's folder is another photo.
             own, namesakes = self._folder_split(sheet.source), self._by_stem.get(stem_key(name), [])
             if candidates := [photo for photo in namesakes if not own or self._folder_split(photo) in (own, None)]:
@@ -66,23 +71,12 @@ class Layout:
     def split_of(self, sheet: Sheet, photo: Path) -> Split | None:
         words = re.findall("[a-z]+", sheet.split_hint.lower())
         hinted = next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
-        by_place = hinted or self._folder_split(sheet.source) or self._folder_split(photo)
-        return by_place or self._listed.get(stem_key(photo.name))
+        by_place = self._folder_split(sheet.source) or self._folder_split(photo)
+        return hinted or self._lists.stated(photo) or by_place or self._lists.listed(photo)
 
     def _folder_split(self, file: Path) -> Split | None:
         folders = file.relative_to(self.root).parts[:-1] if file.is_relative_to(self.root) else ()
         return next(filter(None, map(split_named, folders)), None)
-
-    def _read_split_lists(self) -> dict[str, Split]:
-        """VOC's ImageSets and Darknet's train.txt. A photo in several lists takes the most held-out."""
-        listed: dict[str, Split] = {}
-        for word, split in SPLIT_WORDS.items():
-            for file in self.files:
-                if file.name.lower() == f"{word}.txt" and word not in self._by_stem:
-                    with reporting(self.problems, file):
-                        lines = map(str.strip, read_text(file).splitlines())
-                        listed |= {stem_key(n if is_photo(Path(n)) else f"{n}.jpg"): split for n in lines}
-        return listed
 
     def _is_yolo(self, file: Path) -> bool:
         if file.suffix.lower() != ".txt" or _holds_names(file):
@@ -94,30 +88,38 @@ class Layout:
         if not files:
             return []
         # One split's folder may be given, with the class names a level up.
-        above = [file for file in self.root.absolute().parent.glob("*") if file.is_file()]
+        above = [file for file in self.root.absolute().parent.glob("[!.]*") if _holds_names(file) and file.is_file()]
         known_problems = len(self.problems)
         names = self._read_names(self.files) or self._read_names(above)
         if not names:
             if len(self.problems) == known_problems:
                 self.problems.append(f"{files[0]}: YOLO labels need a data.yaml, classes.txt or obj.names file")
             return []
-        sheets = []
+        for file, index in names.items():
+            if file not in above and (file == self._chosen or self._chosen not in names):
+                self._lists.add_index(file, index)
+        sheets, by_folder = [], {file.parent: file for file in reversed(names)}
         for file in files:
-            with reporting(self.problems, file):
-                nearest = max(names, key=lambda path: _closeness(path, file))
-                sheets.append(formats.read_yolo(file, names[nearest], self.problems))
+            if file not in self._lists.list_files:
+                with reporting(self.problems, file):
+                    nearest = by_folder.get(file.parent) or by_folder.get(file.parent.parent)
+                    nearest = nearest or max(names, key=lambda path: _closeness(path, file))
+                    sheets.append(formats.read_yolo(file, names[nearest].names, self.problems))
         return sheets
 
-    def _read_names(self, files: Iterable[Path]) -> dict[Path, dict[int, str]]:
-        names = {}
+    def _read_names(self, files: Iterable[Path]) -> dict[Path, YoloIndex]:
+        found = {}
+        by_folder: dict[Path, list[Path]] = defaultdict(list)
         for file in filter(_holds_names, files):
             with reporting(self.problems, file):
-                names[file] = formats.read_yolo_names(file)
-        for one, other in combinations(names, 2):
-            both = names[one].keys() & names[other].keys() if one.parent == other.parent else ()
-            if any(species_key(str(names[one][n])) != species_key(str(names[other][n])) for n in both):
+                if (index := formats.read_yolo_index(file)).names:
+                    found[file] = index
+                    by_folder[file.parent].append(file)
+        for one, other in (pair for beside in by_folder.values() for pair in combinations(beside, 2)):
+            first, second = found[one].names, found[other].names
+            if any(species_key(first[n]) != species_key(second[n]) for n in first.keys() & second.keys()):
                 self.problems.append(f"{one} and {other} name the classes differently; remove one")
-        return {file: found for file, found in names.items() if found}
+        return found
 
 
 def split_named(folder: str) -> Split | None:
@@ -125,8 +127,10 @@ def split_named(folder: str) -> Split | None:
     return SPLIT_WORDS.get(match[1]) if match else None
 
 
-def stem_key(name: str) -> str:
-    return unicodedata.normalize("NFC", PureWindowsPath(name).stem).casefold()
+def _place(file: Path) -> Parts:
+    """The same for a photo and its label file, whether they lie together or in twin folders."""
+    *folders, stem = photo_key(str(file))
+    return (*(folder for folder in folders if folder not in _BY_KIND), stem)
 
 
 def _holds_names(file: Path) -> bool:
@@ -134,7 +138,7 @@ def _holds_names(file: Path) -> bool:
 
 
 def _closeness(path: Path, to: Path) -> tuple[int, int]:
-    folders, wanted = set(path.parts[:-1]), set(to.parts[:-1])
+    folders, wanted = set(parts_key(str(path))[:-1]), set(parts_key(str(to))[:-1])
     return len(folders & wanted), -len(folders - wanted)
 
 
@@ -144,7 +148,7 @@ def _nearest(candidates: list[Path], named: Path, hint: str) -> Path:
         return candidates[0]
 
     def rank(photo: Path) -> tuple[object, ...]:
-        in_hinted_folder = photo.parent.name in re.split(r"[\W_]+", hint)
+        in_hinted_folder = photo.parent.name.lower() in re.split(r"[\W_]+", hint.lower())
         return in_hinted_folder, _closeness(photo, named), photo.suffix.lower() == named.suffix.lower()
 
     best, second = sorted(candidates, key=rank, reverse=True)[:2]

@@ -110,7 +110,8 @@ class BadLabels(SurveyError):
     """Every problem in a dataset at once, so that one round of mending is enough."""
 
     def __init__(self, problems: Sequence[str]) -> None:
-        super().__init__("\n".join([f"{len(problems)} problem(s) in the labelled photos:", *problems]))
+        more = [f"and {len(problems) - 1000} more"] * (len(problems) > 1000)
+        super().__init__("\n".join([f"{len(problems)} problem(s) in the labelled photos:", *problems[:1000], *more]))
 
 
 def boxes_per_species(photos: Iterable[LabelledPhoto]) -> Counter[str]:

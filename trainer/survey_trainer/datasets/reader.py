@@ -16,8 +16,9 @@ from survey.errors import NotAssessed, SurveyError
 from survey.names import species_key, species_name
 from survey.records.status import is_survey
 from survey_trainer.datasets.formats import Sheet, reporting
-from survey_trainer.datasets.layout import Layout, split_named, stem_key
+from survey_trainer.datasets.layout import Layout, split_named
 from survey_trainer.datasets.model import SPLITS, BadLabels, Dataset, Finding, LabelledPhoto, boxes_per_species
+from survey_trainer.datasets.paths import stem_key
 from survey_trainer.datasets.placing import Placer
 
 MISSING_PHOTO = "photo missing"
@@ -95,7 +96,7 @@ def _read(path: Path, problems: list[str], findings: list[Finding]) -> list[Labe
         boxes = np.array(sheet.boxes, np.float32).reshape(-1, 4)
         size = sheet.size or UNKNOWN_SIZE
         labelled = LabelledPhoto(sheet.source.with_name(f"{name.stem}.jpg"), size, boxes, tuple(sheet.names))
-        versions[stem_key(name.name)].append((sheet.source, labelled))
+        versions[stem_key(name.name)].append((sheet.source, replace(labelled, known=sheet.known)))
     if not versions and len(problems) == known_problems:
         problems.append(f"{path}: no Pascal VOC, COCO, YOLO or CVAT labels found")
     if path.is_dir():
@@ -127,7 +128,9 @@ def _cleaned(sheet: Sheet, path: Path, size: Size, boxes: Floats, findings: list
         detail = f"object {index + 1} ({sheet.names[index]}) has no area inside the photo, and was left out"
         findings.append(Finding("empty box", path, detail))
     names = tuple(compress(sheet.names, usable))
-    return LabelledPhoto(path, size, clipped[usable], names, footprint=Footprint.stated(sheet.area_m2))
+    return LabelledPhoto(
+        path, size, clipped[usable], names, footprint=Footprint.stated(sheet.area_m2), known=sheet.known
+    )
 
 
 def _agreed(versions: list[tuple[Path, LabelledPhoto]], problems: list[str]) -> LabelledPhoto:

@@ -11,13 +11,14 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from PIL import Image
 
 from survey.errors import SurveyError
-from survey_trainer.datasets.model import LabelledPhoto, boxes_per_species
+from survey_trainer.datasets.circumstances import day_of, habitat_of
+from survey_trainer.datasets.model import Circumstances, LabelledPhoto, boxes_per_species
 
 
 def write_voc(photo: LabelledPhoto) -> None:
     """Beside the photo, in labelImg's form."""
     root = Element("annotation")
-    _children(root, filename=photo.path.name, **_area(photo))
+    _children(root, filename=photo.path.name, **_extras(photo))
     _children(SubElement(root, "size"), width=photo.size.width, height=photo.size.height, depth=3)
     for name, (left, top, right, bottom) in zip(photo.names, photo.boxes.round().astype(int), strict=True):
         item = SubElement(root, "object")
@@ -36,7 +37,7 @@ def write_coco(photos: Sequence[LabelledPhoto], path: Path) -> None:
     for image_id, photo in enumerate(photos, 1):
         file = photo.path.absolute()
         file = file.relative_to(folder) if file.is_relative_to(folder) else file
-        images.append({"id": image_id, "file_name": file.as_posix(), **photo.size._asdict(), **_area(photo)})
+        images.append({"id": image_id, "file_name": file.as_posix(), **photo.size._asdict(), **_extras(photo)})
         for name, (left, top, right, bottom) in zip(photo.names, photo.boxes.tolist(), strict=True):
             width, height = right - left, bottom - top
             place = {"bbox": [left, top, width, height], "area": width * height, "iscrowd": 0}
@@ -46,14 +47,14 @@ def write_coco(photos: Sequence[LabelledPhoto], path: Path) -> None:
 
 
 def write_dataset(photos: Sequence[LabelledPhoto], folder: Path, coco: bool) -> None:
-    """The photos are encoded afresh, upright, and so carry no GPS or other metadata."""
+    """The photos are encoded afresh, upright, and so carry no GPS. Their day and habitat go in the labels."""
     require_empty(folder)
 
     def copy(number: int, photo: LabelledPhoto) -> LabelledPhoto:
         path = folder / (photo.split or "") / f"{number:06}-{photo.path.stem[:40]}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(photo.decode()).save(path, quality=95, subsampling=0)
-        return replace(photo, path=path)
+        return replace(photo, path=path, known=Circumstances(day_of(photo), habitat_of(photo)))
 
     with ThreadPoolExecutor(4) as pool:
         copies = list(pool.map(copy, count(1), photos))
@@ -68,10 +69,11 @@ def require_empty(folder: Path) -> None:
         raise SurveyError(f"{folder} is not empty; choose another --out")
 
 
-def _area(photo: LabelledPhoto) -> dict[str, float]:
-    if photo.footprint.basis == "nominal":
-        return {}
-    return {"area_m2": photo.size.pixels / photo.footprint.pixels_per_m2(photo.size)}
+def _extras(photo: LabelledPhoto) -> dict[str, object]:
+    area_m2 = None if photo.footprint.basis == "nominal" else photo.size.pixels / photo.pixels_per_m2
+    day = photo.known.day.isoformat() if photo.known.day else None
+    extras = {"area_m2": area_m2, "date_taken": day, "habitat": photo.known.habitat}
+    return {key: value for key, value in extras.items() if value}
 
 
 def _children(parent: Element, **values: object) -> None:

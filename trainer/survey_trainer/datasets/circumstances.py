@@ -1,0 +1,33 @@
+"""When and in which habitat a photo was taken, from wherever a dataset shows it."""
+
+import re
+from datetime import date
+
+from PIL import ExifTags
+
+from survey.counting.photo import open_image
+from survey.names import tidy
+from survey_trainer.datasets.model import LabelledPhoto
+
+
+def day_of(photo: LabelledPhoto) -> date | None:
+    """From its records or labels, or a date in the file's name, as in EWD, or else from EXIF."""
+    day = photo.known.day or _day_in(photo.path.name)
+    if day or not photo.path.exists():
+        return day
+    with open_image(photo.path) as image:
+        return _day_in(str(image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)))
+
+
+def habitat_of(photo: LabelledPhoto) -> str | None:
+    """From its records or labels, or a name in EWD's form, `YYYYMMDDhhmmss-Habitat`."""
+    match = re.match(r"\d{14}-([^\W\d_]+)", tidy(photo.path.name))
+    return photo.known.habitat or (match[1].capitalize() if match else None)
+
+
+def _day_in(text: str) -> date | None:
+    match = re.search(r"(?<!\d)(20\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)", text)
+    try:
+        return date(*map(int, match.groups())) if match else None
+    except ValueError:
+        return None
