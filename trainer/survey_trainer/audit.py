@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from difflib import SequenceMatcher
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -14,15 +13,16 @@ from PIL import Image
 
 from survey.counting.counter import Counter
 from survey.counting.footprint import working_size
-from survey.counting.geometry import Mask, Rect, iou, sides
+from survey.counting.geometry import Rect, iou, sides
 from survey.counting.photo import Photo
 from survey.errors import NotAssessed
 from survey.names import species_key
 from survey.sharpness import sharpness
+from survey_trainer.copies import near_copies
+from survey_trainer.datasets.circumstances import day_of, habitat_of
 from survey_trainer.datasets.model import Finding, LabelledPhoto, boxes_per_species
 from survey_trainer.datasets.reader import UNKNOWN_SIZE
 from survey_trainer.evaluation import run_model
-from survey_trainer.splits import day_of, habitat_of
 
 SMALLEST_FCU_MM = 10
 DUPLICATE_IOU = 0.85
@@ -66,41 +66,55 @@ def label_findings(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
             long_sides_mm = 1000 * sides(photo.boxes).max(axis=1) / photo.pixels_per_m2**0.5
             for index in np.flatnonzero(long_sides_mm < SMALLEST_FCU_MM):
                 yield _about("under 10 mm", photo, index, f"is {long_sides_mm[index]:.1f} mm across")
-        for first, second in np.argwhere(np.triu(iou(photo.boxes, photo.boxes), 1) >= DUPLICATE_IOU):
-            yield _about("duplicate box", photo, second, f"lies on a box of {photo.names[first]}")
+        yield from _duplicate_boxes(photo)
+
+
+def _duplicate_boxes(photo: LabelledPhoto) -> Iterator[Finding]:
+    """A block at a time, because all pairs of a crowded photo would not fit in memory."""
+    for start in range(0, len(photo.boxes), 256):
+        overlap = iou(photo.boxes[start : start + 256], photo.boxes[: start + 256])
+        on_earlier = np.tril(overlap >= DUPLICATE_IOU, start - 1)
+        for row in np.flatnonzero(on_earlier.any(axis=1)):
+            detail = f"lies on a box of {photo.names[on_earlier[row].argmax()]}"
+            yield _about("duplicate box", photo, start + row, detail)
 
 
 def _misspelt(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
-    for (common, many), (rare, few) in combinations(boxes_per_species(photos).most_common(), 2):
-        a, b = species_key(common), species_key(rare)
-        bar, matcher = 0.8 if len(a) <= 8 else 0.9, SequenceMatcher(None, a, b)
-        only_numbered_apart = re.sub(r"\d", "", a) == re.sub(r"\d", "", b)
-        if few <= many / 2 and not only_numbered_apart and matcher.quick_ratio() >= bar and matcher.ratio() >= bar:
-            photo = next(photo for photo in photos if rare in photo.names)
-            detail = f"({few} boxes) may be {common} ({many} boxes)"
-            yield _about("likely misspelt", photo, photo.names.index(rare), detail)
+    ranked = boxes_per_species(photos).most_common()
+    keys = [species_key(name) for name, _ in ranked]
+    letters = np.array([np.bincount([ord(letter) % 32 for letter in key], minlength=32) for key in keys], np.int16)
+    lengths = np.array([len(key) for key in keys])
+    bars = np.where(lengths <= 8, 0.8, 0.9)
+    shown_in = {name: photo for photo in reversed(photos) for name in photo.names}
+    for index, (rare, few) in enumerate(ranked):
+        # The letters that two names share bound their likeness, and rule out nearly every pair at once.
+        at_most = 2 * np.minimum(letters[:index], letters[index]).sum(axis=1) / (lengths[:index] + lengths[index])
+        for other in np.flatnonzero(at_most >= bars[:index]):
+            (common, many), a, b = ranked[other], keys[other], keys[index]
+            if few > many / 2 or re.sub(r"\d", "", a) == re.sub(r"\d", "", b):
+                continue
+            if SequenceMatcher(None, a, b).ratio() >= bars[other]:
+                detail = f"({few} boxes) may be {common} ({many} boxes)"
+                yield _about("likely misspelt", shown_in[rare], shown_in[rare].names.index(rare), detail)
 
 
 def pixel_findings(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
     """Blurred objects, damaged photos, and copies in two splits that were resized or saved again."""
     photos = [photo for photo in photos if photo.path.exists()]
     with ThreadPoolExecutor(4) as pool:
-        inspected = list(pool.map(_inspect, photos))
-    marks = np.array([mark for _, mark in inspected])
-    for index, (photo, (findings, mark)) in enumerate(zip(photos, inspected, strict=True)):
-        yield from findings
-        alike = np.flatnonzero(((marks[:index] != mark).sum(axis=1) <= 16) & (mark.sum() > 16))
-        for other in (photos[earlier] for earlier in alike):
-            if other.split != photo.split and other.fingerprint() != photo.fingerprint():
-                yield _twice(photo, other)
+        for findings in pool.map(_inspect, photos):
+            yield from findings
+    for photo, other in near_copies(photos) if len({photo.split for photo in photos}) > 1 else ():
+        if other.split != photo.split and other.fingerprint() != photo.fingerprint():
+            yield _twice(photo, other)
 
 
-def _inspect(photo: LabelledPhoto) -> tuple[list[Finding], Mask]:
+def _inspect(photo: LabelledPhoto) -> list[Finding]:
     size = working_size(photo.size, photo.footprint, 7.5e6)
     try:
         image = Image.fromarray(Photo.open(photo.path).decode(size))
     except NotAssessed as error:
-        return [Finding("damaged photo", photo.path, str(error))], np.zeros(256, bool)
+        return [Finding("damaged photo", photo.path, str(error))]
     findings = []
     for index, box in enumerate(photo.boxes / photo.size.xyxy * size.xyxy):
         patch = image.crop(Rect(*np.rint(box).astype(int).tolist()))
@@ -108,8 +122,7 @@ def _inspect(photo: LabelledPhoto) -> tuple[list[Finding], Mask]:
             patch.thumbnail((OBJECT_PX, OBJECT_PX))
             if (value := sharpness(np.asarray(patch))) < BLURRED_BELOW:
                 findings.append(_about("blurred object", photo, index, f"has a sharpness of {value:.2f}"))
-    tiny = np.asarray(image.resize((17, 16), Image.Resampling.BOX).convert("L"))
-    return findings, (tiny[:, 1:] > tiny[:, :-1]).ravel()
+    return findings
 
 
 def model_findings(photos: Sequence[LabelledPhoto], counter: Counter) -> list[Finding]:

@@ -19,11 +19,11 @@ from survey.errors import NotAssessed, SurveyError
 from survey.models.backends import load_model
 from survey.models.card import ModelCard
 from survey.models.file import ModelFile
+from survey_trainer.datasets.circumstances import day_of, habitat_of
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.reader import with_one_spelling
 from survey_trainer.metrics import Outcome
 from survey_trainer.smart_tiles import smart_tiles
-from survey_trainer.splits import day_of, habitat_of
 
 
 @dataclass(frozen=True, slots=True)

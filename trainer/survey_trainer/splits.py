@@ -1,41 +1,20 @@
 """Dividing photos into training, validation and test."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from datetime import date
 
 import numpy as np
-from PIL import ExifTags
+from scipy.cluster.hierarchy import DisjointSet
 
-from survey.counting.photo import open_image
 from survey.errors import SurveyError
-from survey_trainer.datasets.model import SPLITS, LabelledPhoto, Split, boxes_per_species
+from survey_trainer.copies import near_copies
+from survey_trainer.datasets.circumstances import day_of
+from survey_trainer.datasets.model import SPLITS, LabelledPhoto, Split, boxes_per_species, in_split
 
+Key = Callable[[LabelledPhoto], Hashable]
 SHARES: dict[Split, float] = {"train": 0.7, "valid": 0.15, "test": 0.15}
-
-
-def day_of(photo: LabelledPhoto) -> date | None:
-    """From a date in the file's name, as in EWD, or else from EXIF."""
-    if photo.known.day:
-        return photo.known.day
-    pattern = r"(?<!\d)(20\d\d)[-_:]?(\d\d)[-_:]?(\d\d)"
-    match = re.search(pattern, photo.path.name)
-    if not match and photo.path.exists():
-        with open_image(photo.path) as image:
-            taken = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-        match = re.search(pattern, str(taken))
-    try:
-        return date(*map(int, match.groups())) if match else None
-    except ValueError:
-        return None
-
-
-def habitat_of(photo: LabelledPhoto) -> str | None:
-    """From a name in EWD's form, `YYYYMMDDhhmmss-Habitat`."""
-    match = re.match(r"\d{14}-([^\W\d_]+)", photo.path.name)
-    return match[1].capitalize() if match else photo.known.habitat
 
 
 def _known_day(photo: LabelledPhoto) -> date:
@@ -44,7 +23,7 @@ def _known_day(photo: LabelledPhoto) -> date:
     raise SurveyError(f"{photo.path} has no date in its name or EXIF, so it cannot be split by day")
 
 
-GROUPINGS: dict[str, Callable[[LabelledPhoto], Hashable]] = {
+GROUPINGS: dict[str, Key] = {
     "photo": lambda photo: (photo.fingerprint(), tuple(sorted(photo.names))),
     "day": _known_day,
     "site": lambda photo: photo.known.site or photo.path.parent,
@@ -52,21 +31,26 @@ GROUPINGS: dict[str, Callable[[LabelledPhoto], Hashable]] = {
 """What is kept together. Copies of a photo count as that photo; a site is a folder."""
 
 
-def _group(photos: Sequence[LabelledPhoto], by: str) -> list[list[LabelledPhoto]]:
+def _group(photos: Sequence[LabelledPhoto], key: Key) -> list[list[LabelledPhoto]]:
     groups = defaultdict(list)
     for photo in photos:
-        groups[GROUPINGS[by](photo)].append(photo)
+        groups[key(photo)].append(photo)
     return list(groups.values())
 
 
 def assign_splits(photos: Sequence[LabelledPhoto], by: str = "photo", seed: int = 0) -> list[LabelledPhoto]:
     """Keeps given splits and divides the rest. Validation photos come out of training if none are given."""
-    photos = _copies_together(photos)
+    photos, key = _copies_together(photos), GROUPINGS[by]
+    splits = {photo.split for photo in photos}
+    if by == "photo" and (None in splits or "valid" not in splits):
+        key = _by_look(photos)
+        joined = {key(photo): split for split in reversed(SPLITS) for photo in in_split(photos, split)}
+        photos = [replace(photo, split=photo.split or joined.get(key(photo))) for photo in photos]
     given = [photo for photo in photos if photo.split]
-    done = given + _divide([photo for photo in photos if not photo.split], SHARES, by, seed)
+    done = given + _divide([photo for photo in photos if not photo.split], SHARES, key, seed)
     if not any(photo.split == "valid" for photo in done):
         training = [photo for photo in done if photo.split == "train"]
-        done = [p for p in done if p.split == "test"] + _divide(training, {"train": 0.85, "valid": 0.15}, by, seed)
+        done = [p for p in done if p.split == "test"] + _divide(training, {"train": 0.85, "valid": 0.15}, key, seed)
     if not {"train", "valid"} <= {photo.split for photo in done}:
         if given and not any(photo.split == "train" for photo in done):
             raise SurveyError(
@@ -76,18 +60,27 @@ def assign_splits(photos: Sequence[LabelledPhoto], by: str = "photo", seed: int 
     return done
 
 
+def _by_look(photos: Sequence[LabelledPhoto]) -> Key:
+    """One key for a photo and its copies, also those that were resized or saved again."""
+    exact = GROUPINGS["photo"]
+    alike = DisjointSet(map(exact, photos))
+    for photo, other in near_copies(photos):
+        alike.merge(exact(photo), exact(other))
+    return lambda photo: alike[exact(photo)]
+
+
 def _copies_together(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
     """Copies of a photo all take the least held-out split that any of them was given."""
     moved: dict[LabelledPhoto, LabelledPhoto] = {}
-    for copies in _group(photos, "photo"):
+    for copies in _group(photos, GROUPINGS["photo"]):
         split = next((split for split in SPLITS if any(photo.split == split for photo in copies)), None)
         moved |= {photo: replace(photo, split=split) for photo in copies}
     return [moved[photo] for photo in photos]
 
 
-def _divide(photos: Sequence[LabelledPhoto], shares: dict[Split, float], by: str, seed: int) -> list[LabelledPhoto]:
+def _divide(photos: Sequence[LabelledPhoto], shares: dict[Split, float], key: Key, seed: int) -> list[LabelledPhoto]:
     """Rarest species first, each group goes to the split that is shortest of that species."""
-    groups = _group(photos, by)
+    groups = _group(photos, key)
     groups = [groups[index] for index in np.random.default_rng(seed).permutation(len(groups))]
     totals = boxes_per_species(photos)
     totals[""] = sum(not photo.names for photo in photos)  # Empty photos are shared out like a species.
