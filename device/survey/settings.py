@@ -1,5 +1,6 @@
 """`survey.toml`: what is set once for a rig."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -84,8 +85,11 @@ def _key(key: str) -> str:
 
 
 def _document(path: Path) -> tomlkit.TOMLDocument:
+    text = read_text(path, MAX_SETTINGS_BYTES) if path.exists() else ""
+    if re.search(r"""(\. *[\w"'-]+ *){8}""", text):  # tomlkit takes minutes over a page of long dotted keys.
+        raise SurveyError(f"{path} is nested too deeply")
     try:
-        return tomlkit.parse(read_text(path, MAX_SETTINGS_BYTES)) if path.exists() else tomlkit.document()
+        return tomlkit.parse(text)
     except RecursionError:
         raise SurveyError(f"{path} is nested too deeply") from None
     except (ValueError, tomlkit.exceptions.TOMLKitError) as error:

@@ -175,7 +175,7 @@ def test_settings_saved_by_notepad_are_read_and_keep_their_comments(encoding, tm
         ("height_m = -2", "greater than 0"),
         ("height_m = 2\nHeight-m = 3", "sets height_m twice"),
         pytest.param("#" * 20_001, "limit of 0.02 MB", id="long"),
-        pytest.param("a" + ".a" * 3000 + "=1", "nested", id="deep keys"),
+        pytest.param("a" + ".a" * 40 + "=1", "nested", id="deep keys"),
         pytest.param("a=" + "[" * 3000, "nested", id="deep lists"),
     ],
 )
