@@ -203,6 +203,13 @@ def test_the_paths_in_data_yaml_give_the_splits(tmp_path, places, splits):
     )
 
 
+def test_a_split_path_that_leads_nowhere_is_named_when_photos_are_left_without_a_split(tmp_path):
+    photo(tmp_path / "juni/a.jpg")
+    write(tmp_path / "juni/a.txt", YOLO)
+    write(tmp_path / "data.yaml", "val: jnui\nnames: [daisy, rose]")
+    assert [finding.detail for finding in read_datasets([tmp_path]).findings] == ["val: ./jnui is not here"]
+
+
 @pytest.mark.parametrize("spelling", ["2026-06-01", "2026/6/1", "2026:06:01 09:30:00", "2026-06-01T09:30+02:00"])
 def test_a_day_with_the_year_first_is_read(tmp_path, spelling):
     photo(tmp_path / "a.jpg")

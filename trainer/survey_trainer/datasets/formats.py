@@ -22,6 +22,7 @@ from survey.text import read_json, read_text, require_modest_xml
 from survey_trainer.datasets.model import Circumstances
 
 MAX_COCO_BYTES = 500_000_000
+MAX_YOLO_BYTES = 10_000_000
 MAX_NAMES_BYTES = 1_000_000
 MAX_BOXES = 20_000
 """In one photo."""
@@ -190,12 +191,12 @@ def read_yolo_index(path: Path) -> YoloIndex:
         raise ValueError("train, val and test must each be a path, or a list of paths")
     if sum(map(len, chain(numbered.values(), *places.values()))) > MAX_NAMES_BYTES:
         raise ValueError(f"its aliases unfold to more than the limit of {MAX_NAMES_BYTES // 10**6} MB")
-    base = document["path"][-200:] if isinstance(document.get("path"), str) else ""
+    base = document["path"][-200:] if isinstance(document.get("path"), str) else "."
     return YoloIndex(numbered, {key: [f"{base}/{place}" for place in listed] for key, listed in places.items()})
 
 
 def read_yolo(path: Path, species: dict[int, str], problems: list[str]) -> Sheet:
-    sheet, text = Sheet(path, [path.name], fractions=True), read_text(path).rstrip()
+    sheet, text = Sheet(path, [path.name], fractions=True), read_text(path, MAX_YOLO_BYTES).rstrip()
     _require_few_boxes(path.name, 1 + max(map(text.count, "\r\n")))
     for number, line in enumerate(text.splitlines(), 1):
         if not line.strip():

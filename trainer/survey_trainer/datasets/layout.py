@@ -14,7 +14,7 @@ from survey_trainer.datasets.model import RUN_ID_NAME, VALIDATION_NAME, Split
 from survey_trainer.datasets.paths import Parts, parts_key, photo_key, stem_key
 from survey_trainer.datasets.split_lists import SPLIT_WORDS, SplitLists
 
-_BY_KIND = ("images", "labels", "annotations", "jpegimages")
+_BY_KIND = ("images", "labels", "annotations", "jpegimages", "photos", "img", "imgs", "xml", "xmls")
 _YOLO_FOLDER = re.compile(r"labels|obj_\w+_data", re.IGNORECASE)
 _ONLY_A_SPLIT = re.compile(r"(?:obj_)?([a-z]+)[ _-]?(?:\d*|data|set|images|labels)")
 
@@ -36,12 +36,12 @@ class Layout:
         for photo in self.photos:
             self._by_stem[stem_key(photo.name)].append(photo)
             self._by_place[_place(photo)].append(photo)
-        self._lists = SplitLists(self.root, self.files, problems)
+        self.lists = SplitLists(self.root, self.files, problems)
         self._chosen = path
         for file in self.files:
             word = file.name.lower().removesuffix(".txt")
             if file.suffix and word in SPLIT_WORDS and word not in self._by_stem:
-                self._lists.add_list(file, SPLIT_WORDS[word])
+                self.lists.add_list(file, SPLIT_WORDS[word])
 
     def sheets(self) -> list[Sheet]:
         sheets, yolo_files = [], []
@@ -72,7 +72,7 @@ class Layout:
         words = re.findall("[a-z]+", sheet.split_hint.lower())
         hinted = next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
         by_place = self._folder_split(sheet.source) or self._folder_split(photo)
-        return hinted or self._lists.stated(photo) or by_place or self._lists.listed(photo)
+        return hinted or self.lists.stated(photo) or by_place or self.lists.listed(photo)
 
     def _folder_split(self, file: Path) -> Split | None:
         folders = file.relative_to(self.root).parts[:-1] if file.is_relative_to(self.root) else ()
@@ -97,10 +97,10 @@ class Layout:
             return []
         for file, index in names.items():
             if file not in above and (file == self._chosen or self._chosen not in names):
-                self._lists.add_index(file, index)
+                self.lists.add_index(file, index)
         sheets, by_folder = [], {file.parent: file for file in reversed(names)}
         for file in files:
-            if file not in self._lists.list_files:
+            if file not in self.lists.list_files:
                 with reporting(self.problems, file):
                     nearest = by_folder.get(file.parent) or by_folder.get(file.parent.parent)
                     nearest = nearest or max(names, key=lambda path: _closeness(path, file))

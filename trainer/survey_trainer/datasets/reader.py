@@ -103,7 +103,9 @@ def _read(path: Path, problems: list[str], findings: list[Finding]) -> list[Labe
         unlabelled = set(layout.photos) - {file for _, file, _ in pairs}
         detail = "left out; give it an empty label file if it holds no flowers"
         findings += [Finding("no label file", photo, detail) for photo in sorted(unlabelled)]
-    return [_agreed(found, problems) for found in versions.values()]
+    photos = [_agreed(found, problems) for found in versions.values()]
+    findings += [] if all(photo.split for photo in photos) else layout.lists.not_found
+    return photos
 
 
 def _pair_with_photos(layout: Layout) -> tuple[list[tuple[Sheet, Path, Photo]], list[Sheet]]:

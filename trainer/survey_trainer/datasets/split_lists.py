@@ -7,7 +7,7 @@ from pathlib import Path
 from survey.counting.photo import is_photo
 from survey.text import read_text
 from survey_trainer.datasets.formats import YoloIndex, reporting
-from survey_trainer.datasets.model import SPLITS, Split
+from survey_trainer.datasets.model import SPLITS, Finding, Split
 from survey_trainer.datasets.paths import Parts, parts_key, photo_key, tails
 
 SPLIT_WORDS: dict[str, Split] = {
@@ -21,6 +21,7 @@ class SplitLists:
     def __init__(self, root: Path, files: Sequence[Path], problems: list[str]) -> None:
         self.root, self.problems = root, problems
         self.list_files: set[Path] = set()
+        self.not_found: list[Finding] = []
         folders = {folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents)}
         lists = [file for file in files if file.suffix.lower() == ".txt"]
         self._existing = {parts_key(str(path)): path for path in [*sorted(folders), *lists]}
@@ -28,12 +29,14 @@ class SplitLists:
         self._listed: dict[Parts, Split] = {}
 
     def add_index(self, file: Path, index: YoloIndex) -> None:
-        """A path that leads nowhere is passed over: Roboflow names a test folder even where there is none."""
+        """A path that leads nowhere is no error: Roboflow names a test folder even where there is none."""
         found: dict[Path, set[Split]] = defaultdict(set)
         for word, places in index.places.items():
             for place in places:
                 if path := self._find(place, file.parent):
                     found[path].add(SPLIT_WORDS[word])
+                else:
+                    self.not_found.append(Finding("split not found", file, f"{word}: {place} is not here"))
         for path, splits in found.items():
             if path.is_dir():
                 self._stated[path] |= splits
