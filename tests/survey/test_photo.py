@@ -1,4 +1,5 @@
 import io
+import os
 import struct
 from datetime import date
 from pathlib import Path
@@ -9,7 +10,7 @@ from PIL import Image, ImageOps
 
 from survey.counting.detector import PAD_RGB
 from survey.counting.geometry import Size
-from survey.counting.photo import Photo, find_photos
+from survey.counting.photo import MAX_PHOTO_BYTES, Photo, find_photos
 from survey.demo.meadow import render, scatter
 from survey.errors import NotAssessed
 from survey.rig.metadata import read_metadata
@@ -101,6 +102,13 @@ def test_a_damaged_photo_is_refused_with_its_cause(kind):
     data, cause = BAD[kind]
     with pytest.raises(NotAssessed, match=cause):
         Photo.open(data).decode()
+
+
+def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(JPEG)
+    os.truncate(tmp_path / "a.jpg", MAX_PHOTO_BYTES + 1)
+    with pytest.raises(NotAssessed, match="limit of 1 GiB"):
+        Photo.open(tmp_path / "a.jpg")
 
 
 def test_a_memory_cards_litter_is_passed_over(tmp_path):

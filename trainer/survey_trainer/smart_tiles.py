@@ -12,7 +12,8 @@ from PIL import Image
 
 from survey.counting.footprint import Footprint
 from survey.counting.geometry import Floats, Ints, Mask, Rect, Size, areas
-from survey_trainer.datasets.model import LabelledPhoto
+from survey_trainer.datasets.circumstances import day_of, habitat_of
+from survey_trainer.datasets.model import Circumstances, LabelledPhoto
 from survey_trainer.datasets.writer import require_empty, write_voc
 
 TILE_PX = 1333
@@ -124,7 +125,8 @@ def write_tiles(tiles: Sequence[LabelledPhoto], folder: Path) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(rect.crop(pixels)).save(path, quality=95, subsampling=0)
             footprint = Footprint.stated(rect.size.pixels / tile.pixels_per_m2)
-            write_voc(LabelledPhoto(path, rect.size, tile.boxes - rect.offset, tile.names, footprint=footprint))
+            boxes, known = tile.boxes - rect.offset, Circumstances(day_of(tile), habitat_of(tile))
+            write_voc(LabelledPhoto(path, rect.size, boxes, tile.names, footprint=footprint, known=known))
 
     by_photo = [list(members) for _, members in groupby(sorted(tiles, key=lambda t: t.path), lambda t: t.path)]
     with ThreadPoolExecutor(4) as pool:

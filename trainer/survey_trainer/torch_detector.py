@@ -17,7 +17,7 @@ class TorchDetector:
     def scan(self, tile: Pixels) -> Scan:
         size = padded_size(Size.of(tile), self.strides[-1])
         device, heads = next(self.network.parameters()).device, self.network.roi_heads
-        images, _ = self.network.transform([torch.from_numpy(pad(tile, size)).to(device).permute(2, 0, 1) / 255])
+        images, _ = self.network.transform([torch.tensor(pad(tile, size), device=device).permute(2, 0, 1) / 255])
         features = self.network.backbone(images.tensors.contiguous(memory_format=torch.channels_last))
         objectness, reaches = anchor_outputs(self.network.rpn, list(features.values()))
 

@@ -17,6 +17,7 @@ from survey.counting.geometry import Floats, Pixels, Size
 from survey.errors import NotAssessed, SurveyError
 
 MAX_PIXELS = 200_000_000
+MAX_PHOTO_BYTES = 1 << 30
 Image.MAX_IMAGE_PIXELS = None  # Ours is the only limit.
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "HEIF")
@@ -81,14 +82,15 @@ Image.register_open("HEIF", _open_heif, lambda head: head[4:8] == b"ftyp")
 def open_image(source: Path | bytes) -> Iterator[Image.Image]:
     """Opens a photo within the size limit, and turns whatever goes wrong in reading it into a reason."""
     try:
+        length = len(source) if isinstance(source, bytes) else source.stat().st_size
+        if not 0 < length <= MAX_PHOTO_BYTES:
+            raise NotAssessed("the file is over the limit of 1 GiB" if length else "the file is empty")
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise NotAssessed(f"{image.width}×{image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
             yield image
     except UnidentifiedImageError:
-        empty = not (len(source) if isinstance(source, bytes) else source.stat().st_size)
-        cause = "the file is empty" if empty else "not a JPEG, PNG, TIFF, BMP, WebP or HEIC photo, or a truncated one"
-        raise NotAssessed(cause) from None
+        raise NotAssessed("not a JPEG, PNG, TIFF, BMP, WebP or HEIC photo, or a truncated one") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or f"the photo is truncated or damaged ({error})"
         raise NotAssessed(cause) from error

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from survey.counting.photo import MAX_PHOTO_BYTES
 from survey.durable import make_folder, sync_folder
 from survey.errors import SurveyError
 from survey.records import exchange
 from survey.records.exchange import Holdings
 from survey.records.folder import Survey
-from survey.sync.protocol import MAX_PHOTO_BYTES, BadPhoto, Parcel, batches
+from survey.sync.protocol import BadPhoto, Parcel, batches
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,6 @@ from survey.records.journal import Row
 VERSION = 1
 BATCH_BYTES = 1 << 20
 MAX_PARCEL_BYTES = 64 << 20
-MAX_PHOTO_BYTES = 1 << 30
 
 Number = Annotated[int, Field(ge=0, lt=2**53)]
 Writer = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]

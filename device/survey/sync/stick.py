@@ -17,7 +17,7 @@ from survey.records.exchange import Holdings, as_holdings, runs_of
 from survey.records.folder import Survey, sha256
 from survey.records.journal import Row
 from survey.sync.hub import Hub
-from survey.sync.protocol import BadPhoto, NewerRelease, Parcel, batches
+from survey.sync.protocol import MAX_PARCEL_BYTES, BadPhoto, NewerRelease, Parcel, batches
 from survey.sync.syncing import Outcome, Progress
 
 
@@ -36,7 +36,7 @@ class Mailbox:
         found = {}
         for path in sorted(self.folder.glob("[!.]*-*.rows")):
             with suppress(ValueError, FileNotFoundError), path.open("rb") as file:
-                if path.stat().st_size == int(path.stem.partition("-")[2]):
+                if path.stat().st_size == int(path.stem.partition("-")[2]) <= 2 * MAX_PARCEL_BYTES:
                     found[path] = Parcel(holdings=json.loads(file.readline(1 << 24))).holdings
         return found
 
