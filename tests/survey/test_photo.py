@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageOps, TiffImagePlugin, TiffTags
 
 from survey.counting.detector import PAD_RGB
 from survey.counting.geometry import Size
@@ -36,7 +38,7 @@ def test_every_exif_orientation_comes_out_upright(orientation, kind):
     exif[0x0112] = orientation
     upright = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded(PICTURE, "PNG", exif=exif))))
     photo = Photo.open(encoded(PICTURE, kind, exif=exif, **({"quality": 95} if kind == "JPEG" else {})))
-    assert photo.size == upright.size
+    assert (photo.size, photo.stored_size, photo.orientation) == (upright.size, PICTURE.size, orientation)
     assert difference(photo.decode(), upright) < 4
     assert difference(photo.decode(Size(upright.width // 2, upright.height // 2)), upright.reduce(2)) < 4
 
@@ -66,6 +68,36 @@ def test_reducing_by_any_factor_gives_the_size_asked_for_and_the_same_picture(ki
     assert difference(Photo.open(encoded(PICTURE, kind)).decode(size), PICTURE.resize(size, Image.Resampling.BOX)) < 6
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("exif", [b"Exif\0\0II*\0", b"Exif\0\0nonsense", b"Exif\0\0II*\0\x08\0\0\0\xff\xff"])
+@pytest.mark.filterwarnings("ignore:.*EXIF")
+def test_unreadable_tags_do_not_spoil_a_sound_picture(kind, exif):
+    data = encoded(PICTURE, kind, exif=exif, quality=95)
+    assert difference(Photo.open(data).decode(), PICTURE) < 4
+    assert read_metadata(data).taken is None
+
+
+def test_a_tiff_may_hold_its_xmp_as_text():
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    tags.tagtype[700], tags[700] = TiffTags.ASCII, '<x drone-dji:RelativeAltitude="+2.5"/>'
+    data = encoded(PICTURE, "TIFF", tiffinfo=tags)
+    assert (difference(Photo.open(data).decode(), PICTURE), read_metadata(data).altitude_m) == (0, 2.5)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.sampled_from(list(KINDS)), st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255)), max_size=4))
+@pytest.mark.filterwarnings("ignore")
+def test_a_scrambled_header_gives_a_picture_or_a_reason(kind, changes):
+    data = bytearray(KINDS[kind][0])
+    for place, value in changes:
+        data[place] = value
+    try:
+        read_metadata(bytes(data))
+        assert Photo.open(bytes(data)).decode(Size(8, 8)).shape == (8, 8, 3)
+    except NotAssessed as error:
+        assert str(error)
+
+
 def test_what_an_editor_has_erased_is_not_seen():
     erased = PICTURE.convert("RGBA")
     erased.putalpha(Image.linear_gradient("L").resize(PICTURE.size).point(lambda level: 255 * (level > 127)))
@@ -76,7 +108,7 @@ def test_what_an_editor_has_erased_is_not_seen():
 
 def test_a_phones_heic_comes_out_upright_with_its_time():
     """The file holds PICTURE lying on its side, and the instruction to turn it."""
-    assert Photo.open(HEIC).size == PICTURE.size
+    assert (Photo.open(HEIC).size, Photo.open(HEIC).orientation) == (PICTURE.size, 6)
     assert difference(Photo.open(HEIC).decode(), PICTURE) < 6
     assert read_metadata(HEIC).taken.date() == date(2026, 6, 1)
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -40,10 +41,9 @@ class Photo:
     @classmethod
     def open(cls, source: Path | bytes) -> "Photo":
         with open_image(source) as image:
-            # The TIFF and HEIF readers turn the picture upright themselves.
-            orientation = 1 if image.format in ("TIFF", "HEIF") else image.getexif().get(ExifTags.Base.Orientation)
+            orientation = image.info.get("original_orientation") or tags_of(image).get(ExifTags.Base.Orientation, 1)
             orientation = orientation if orientation in range(1, 9) else 1
-            return cls(source, _turned(Size(*image.size), orientation), orientation)
+            return cls(source, _turned(Size(*image.size), _turn_left(image, orientation)), orientation)
 
     @property
     def stored_size(self) -> Size:
@@ -59,14 +59,26 @@ class Photo:
 
     def decode(self, size: Size | None = None) -> Pixels:
         """The upright picture, at `size`."""
-        wanted = _turned(size or self.size, self.orientation)
         with open_image(self.source) as image:
+            turn = _turn_left(image, self.orientation)
+            wanted = _turned(size or self.size, turn)
             plain_jpeg = image.format in ("JPEG", "MPO") and image.mode != "CMYK"
             pixels = _decode_jpeg(self.source, wanted) if plain_jpeg else None
             pixels = _rgb(image) if pixels is None else pixels
-        if Size.of(pixels) == wanted and self.orientation == 1:
-            return pixels
-        return _upright(_resized(pixels, wanted), self.orientation)
+        return pixels if Size.of(pixels) == wanted and turn == 1 else _upright(_resized(pixels, wanted), turn)
+
+
+def tags_of(image: Image.Image, directory: int | None = None) -> dict[int, Any]:
+    """Its EXIF, or one directory of it. A sound picture with unreadable tags has none."""
+    try:
+        return dict(image.getexif().get_ifd(directory) if directory else image.getexif())
+    except (struct.error, SyntaxError, ValueError, TypeError, OSError):
+        return {}
+
+
+def _turn_left(image: Image.Image, orientation: int) -> int:
+    """The TIFF and HEIF readers turn the picture upright themselves."""
+    return 1 if image.format in ("TIFF", "HEIF") else orientation
 
 
 def _open_heif(*arguments: Any) -> Any:
@@ -88,10 +100,12 @@ def open_image(source: Path | bytes) -> Iterator[Image.Image]:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise NotAssessed(f"{image.width}×{image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+            if not isinstance(image.info.get("xmp", b""), bytes):  # A TIFF may hold it as text, which Pillow trips on.
+                image.info["xmp"] = str(image.info["xmp"]).encode()
             yield image
     except UnidentifiedImageError:
         raise NotAssessed("not a JPEG, PNG, TIFF, BMP, WebP or HEIC photo, or a truncated one") from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
         cause = getattr(error, "strerror", None) or f"the photo is truncated or damaged ({error})"
         raise NotAssessed(cause) from error
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from PIL.ExifTags import GPS, IFD, Base
 
-from survey.counting.photo import open_image
+from survey.counting.photo import open_image, tags_of
 from survey.records.entries import Position
 
 _MALFORMED = (LookupError, ValueError, TypeError, ZeroDivisionError, OverflowError, AttributeError)
@@ -33,8 +33,8 @@ class Metadata:
 
 def read_metadata(source: Path | bytes) -> Metadata:
     with open_image(source) as image:
-        tags, xmp, size = image.getexif(), image.info.get("xmp", b""), image.size
-        exif, gps = tags.get_ifd(IFD.Exif), tags.get_ifd(IFD.GPSInfo)
+        xmp, size = image.info.get("xmp", b""), image.size
+        exif, gps = tags_of(image, IFD.Exif), tags_of(image, IFD.GPSInfo)
     gps = {} if gps.get(GPS.GPSStatus) == "V" else gps  # "Void": the receiver had no fix.
     position, local = _position(gps), _camera_time(exif)
     from_gps = _gps_time(gps, local) if position else None

@@ -5,7 +5,7 @@ from datetime import date
 
 from PIL import ExifTags
 
-from survey.counting.photo import open_image
+from survey.counting.photo import open_image, tags_of
 from survey.names import tidy
 from survey_trainer.datasets.model import LabelledPhoto
 
@@ -16,7 +16,7 @@ def day_of(photo: LabelledPhoto) -> date | None:
     if day or not photo.path.exists():
         return day
     with open_image(photo.path) as image:
-        return _day_in(str(image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)))
+        return _day_in(str(tags_of(image, ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)))
 
 
 def habitat_of(photo: LabelledPhoto) -> str | None:
