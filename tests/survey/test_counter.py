@@ -160,8 +160,15 @@ def test_tiles_cover_the_frame_overlap_enough_and_share_one_padded_size(width):
         ((500, 333), 1, (500, 333)),
     ],
 )
-def test_frames_are_reduced_by_ground_resolution_and_never_enlarged(frame, area_m2, expected):
+def test_frames_are_reduced_by_ground_resolution(frame, area_m2, expected):
     assert working_size(Size(*frame), Footprint(area_m2), 7.5e6) == expected
+
+
+@pytest.mark.parametrize(
+    ("frame", "expected"), [((500, 300), (700, 420)), ((2500, 2000), (3062, 2450)), ((6720, 4480), (3360, 2240))]
+)
+def test_a_model_that_enlarges_does_so_only_up_to_its_working_resolution(frame, expected):
+    assert RULES.model_copy(update={"enlargement": 1.4}).working_size(Size(*frame), Footprint()) == expected
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -32,7 +33,7 @@ def test_a_fitted_model_finds_flowers_in_photos_it_has_not_seen(dataset, trained
     assert scores["ap50"] > 0.7
     assert scores["photos"] == 30 - len(card.photos["train"]) - len(card.photos["valid"])
     assert "Confusion matrix" in (tmp_path / "e.html").read_text()
-    assert card.pixels_per_m2 == 384 * 320
+    assert card.pixels_per_m2 == pytest.approx(384 * 320 * card.enlargement**2)
     assert list((trained / "logs").glob("events.out.tfevents.*"))
     assert lines("evaluate", dataset, "--model", trained, "--per-tile", command=main)[0]["unit"] == "tiles"
 
@@ -54,7 +55,7 @@ def test_crops_decode_each_photo_once_and_favour_rare_species(dataset, tmp_path,
     assert (labels == 2).float().mean() > 5 / 360
 
 
-def test_a_killed_run_resumes_and_ends_as_an_unbroken_one_does(dataset, tmp_path):
+def test_a_killed_run_resumes_and_ends_as_an_unbroken_one_does(dataset, tmp_path, monkeypatch):
     arguments = ["fit", dataset, *TINY, "--crops", 320, "--epochs", 4, "-o"]
     with subprocess.Popen([SURVEY_TRAIN, *map(str, arguments), tmp_path / "killed"]) as process:
         while not (tmp_path / "killed/resume.ckpt").exists():
@@ -62,7 +63,10 @@ def test_a_killed_run_resumes_and_ends_as_an_unbroken_one_does(dataset, tmp_path
             time.sleep(0.01)
         process.kill()
     assert "other data or settings" in run(*arguments, tmp_path / "killed", "--seed", 1, command=main, status=1).stderr
-    assert "Epoch 0" not in run(*arguments, tmp_path / "killed", command=main).stderr
+    with monkeypatch.context() as patch:  # And once more, after its last epoch.
+        patch.setattr("survey_trainer.fitting.calibrate", Mock(side_effect=KeyboardInterrupt))
+        assert "Epoch 0" not in run(*arguments, tmp_path / "killed", command=main, status=1).stderr
+    run(*arguments, tmp_path / "killed", command=main)
     assert "Epoch 0" in run(*arguments, tmp_path / "whole", command=main).stderr
     resumed, whole = (Checkpoint.load(tmp_path / name).network.state_dict() for name in ("killed", "whole"))
     torch.testing.assert_close(resumed, whole)

@@ -31,9 +31,16 @@ def calibrate(
     # In a photo of one species the neighbours are always right, which says nothing of a meadow.
     mixed = [trial for trial in trials if len(set(trial[0].true_labels)) > 1]
     for cue, evidence in (("season", trials), ("habitat", trials), ("neighbours", mixed)):
-        card = _best_strength(card, cue, evidence) if evidence else card
-    ap50, count_error = _accuracy(card, trials)
-    return card.model_copy(update={"accuracy": {"ap50": ap50, "count_error": count_error}})
+        options = [card, *(with_strengths(card, **{cue: strength}) for strength in STRENGTHS)]
+        card = clearly_best([_scored(option, evidence) for option in options]) if evidence else card
+    return _scored(card, trials)
+
+
+def clearly_best(options: Sequence[ModelCard]) -> ModelCard:
+    """The first, unless another clearly helps and harms neither figure."""
+    figures = np.array([(card.accuracy["ap50"], -card.accuracy["count_error"]) for card in options])
+    gains = figures - figures[0]
+    return options[int(np.argmax(gains.sum(axis=1) * ((gains.min(axis=1) >= 0) & (gains.sum(axis=1) > LEAST_GAIN))))]
 
 
 def learn_odds(photos: Sequence[LabelledPhoto], species: Sequence[str]) -> Rescoring:
@@ -64,18 +71,7 @@ def with_strengths(card: ModelCard, **strengths: float) -> ModelCard:
     return card.model_copy(update={"rescoring": card.rescoring.model_copy(update=strengths)})
 
 
-def _best_strength(card: ModelCard, cue: str, trials: Sequence[tuple[Outcome, Occasion]]) -> ModelCard:
-    """The card as it is, unless a strength clearly helps and harms neither figure."""
-    ap50, count_error = _accuracy(card, trials)
-    best, best_gain = card, LEAST_GAIN
-    for strength in STRENGTHS:
-        tried = with_strengths(card, **{cue: strength})
-        gains = (np.array(_accuracy(tried, trials)) - (ap50, count_error)) * (1, -1)
-        if gains.min() >= 0 and gains.sum() > best_gain:
-            best, best_gain = tried, gains.sum()
-    return best
-
-
-def _accuracy(card: ModelCard, trials: Sequence[tuple[Outcome, Occasion]]) -> tuple[float, float]:
+def _scored(card: ModelCard, trials: Sequence[tuple[Outcome, Occasion]]) -> ModelCard:
     outcomes = [replace(outcome, found=rescore(outcome.found, card, occasion)) for outcome, occasion in trials]
-    return metrics.ap50(outcomes), metrics.count_error(*metrics.count_tables(outcomes, card.thresholds))
+    count_error = metrics.count_error(*metrics.count_tables(outcomes, card.thresholds))
+    return card.model_copy(update={"accuracy": {"ap50": metrics.ap50(outcomes), "count_error": count_error}})

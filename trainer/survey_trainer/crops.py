@@ -1,6 +1,5 @@
 """Training examples: the edge preset's crops, packed with jittered pieces of photos, and the paper's tiles."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +12,7 @@ from survey.counting.geometry import Floats, Ints, Pixels, Rect, Size, areas, si
 from survey_trainer.datasets.model import LabelledPhoto, boxes_per_species
 from survey_trainer.photo_cache import PhotoCache
 
-SCALE_RANGE = (0.5, 1.25)
+SCALE_RANGE = (0.6, 1.6)
 SMALLEST_PIECE_PX = 80
 BACKGROUND_SHARE = 0.04
 PASTES = 4
@@ -52,16 +51,15 @@ class Crops:
         crops = [max(1, photo.working_pixels(cache.pixels_per_m2) / crop_px**2) for photo in photos]
         self.chances = np.sqrt(crops) * repeats
         self.chances /= self.chances.sum()
-        by_species = defaultdict(list)
-        for photo in photos:
-            for row, name in enumerate(photo.names):
-                by_species[name].append((photo, row))
-        self.flowers = list(by_species.values())
+        # Likewise for pasting: the flowers of one photo are much alike.
+        shares = np.sqrt([np.bincount(photo.labels(species), minlength=len(species)) for photo in photos])
+        self.paste_chances = shares / shares.sum(axis=0).clip(min=1)
+        self.paste_chances /= self.paste_chances.sum()
 
     def __call__(self, number: int) -> Example:
         rng = np.random.default_rng([self.seed, number])
         canvas = Image.new("RGB", (self.crop_px, self.crop_px), PAD_RGB)
-        boxes, labels = [], []
+        boxes, labels = list[Floats](), list[Ints]()
         free = [Rect(0, 0, *canvas.size)]
         if rng.random() < 0.3:
             x, y = rng.integers(self.crop_px // 3, self.crop_px * 2 // 3, 2).tolist()
@@ -83,10 +81,10 @@ class Crops:
 
     def _paste(self, canvas: Image.Image, taken: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """Blends a flower of any species, each as likely, into a free spot."""
-        flowers = self.flowers[int(rng.integers(len(self.flowers)))]
-        photo, row = flowers[int(rng.integers(len(flowers)))]
-        pixels, boxes = self.cache.view(photo)
-        labels, scale = photo.labels(self.species), _scale(rng)
+        index, label = divmod(rng.choice(self.paste_chances.size, p=self.paste_chances.ravel()), len(self.species))
+        pixels, boxes = self.cache.view(self.photos[index])
+        labels, scale = self.photos[index].labels(self.species), _scale(rng)
+        row = rng.choice(np.flatnonzero(labels == label))
         margin = np.array([-1, -1, 1, 1]) * (4 + sides(boxes)[row].mean() / 5)
         # Some patches miss their flower, or a seam would be a hint that there is one.
         margin += np.tile(rng.normal(0, 2, 2) * sides(boxes)[row], 2) * (rng.random() < DECOY_SHARE)
@@ -139,7 +137,7 @@ def _cut(
     piece = Image.fromarray(np.ascontiguousarray(source.crop(pixels))).resize(size, Image.Resampling.BILINEAR)
     clipped = source.clip(boxes)
     moved = (clipped - source.offset) / source.size.xyxy * size.xyxy
-    # The labelling rule at a photo's edge: box a flower if at least half of it shows.
+    # The labelling rule at a photo's edge: box a flower if half of it shows. Labellers err on the side of boxing.
     kept = (areas(clipped) >= 0.4 * areas(boxes)) & (sides(moved).min(axis=1) >= 3)
     # A top view has no up. Half the pieces keep theirs, for datasets that are not quite top views.
     turned = rng.random() < 0.5

@@ -13,13 +13,13 @@ from filelock import FileLock
 from torchvision.models.detection import FasterRCNN
 
 from survey.counting.counter import Counter
-from survey.counting.geometry import Floats, sides
+from survey.counting.geometry import sides
 from survey.errors import SurveyError
 from survey.models.card import ModelCard
 from survey_trainer import loop, metrics
-from survey_trainer.calibration import calibrate
+from survey_trainer.calibration import calibrate, clearly_best
 from survey_trainer.checkpoint import CHECKPOINT_NAME, Checkpoint
-from survey_trainer.crops import Crops, Tiles
+from survey_trainer.crops import SCALE_RANGE, Crops, Tiles
 from survey_trainer.datasets.model import RUN_ID_NAME, SPLITS, VALIDATION_NAME, LabelledPhoto, in_split, thinned
 from survey_trainer.datasets.reader import with_one_spelling
 from survey_trainer.datasets.writer import write_coco
@@ -32,8 +32,6 @@ from survey_trainer.weights import starting_network
 
 CROPS_PER_EPOCH = 2000
 PAPER_MAX_EPOCHS = 30
-SMALL_FCU_PX = 28
-"""Coarse photos are enlarged until nine FCUs in ten are this wide, as far as the preset allows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +75,7 @@ def fit(
         train, valid = (in_model_terms(in_split(selection.examples, split), card) for split in SPLITS[:2])
         torch.manual_seed(settings.seed)
         network = starting_network(card, settings.weights, parent)
-        cache = PhotoCache(out / "cache", card.pixels_per_m2, card.enlargement)
+        cache = PhotoCache(out / "cache", card.pixels_per_m2)
         cache.fill([*train, *valid, *background])
     forgotten = [name for name in parent.card.species if name not in card.species] if parent else []
     for name, why in (
@@ -90,8 +88,13 @@ def fit(
     ):
         return None
 
-    outcomes = _outcomes(network.to("cuda" if torch.cuda.is_available() else "cpu"), card, valid, cache)
-    card = calibrate(card, train, valid, outcomes)
+    network.to("cuda" if torch.cuda.is_available() else "cpu")
+    tried = []
+    for option in _with_and_without_enlarging(card, valid, settings):
+        sized = PhotoCache(cache.folder, option.pixels_per_m2, option.enlargement)
+        sized.fill(valid)
+        tried.append(calibrate(option, train, valid, _outcomes(network, option, valid, sized)))
+    card = clearly_best(tried)
     validating = {photo.path for photo in valid}
     whole = [photo for photo in photos if photo.path in validating]
     write_coco(thinned(whole, card.pixels_per_m2, megapixels=100), out / VALIDATION_NAME)
@@ -127,9 +130,7 @@ def _draft_card(selection: Selection, settings: Settings, parent: ModelCard | No
     preset, train = PRESETS[settings.preset], in_split(selection.examples, "train")
     resolutions = [photo.pixels_per_m2 for photo in train]
     working = settings.pixels_per_m2 or min(float(np.median(resolutions)), preset.max_pixels_per_m2)
-    small_px = np.percentile(_box_sides(train, working, 1).mean(axis=1), 10)
-    enlargement = round(float(np.clip(SMALL_FCU_PX / small_px, 1, preset.most_enlargement)), 2)
-    working = settings.pixels_per_m2 or min(working * enlargement**2, preset.max_pixels_per_m2)
+    largest = max(sides(p.boxes).max(initial=1) * math.sqrt(min(1, working / p.pixels_per_m2)) for p in train)
     used = {split: {photo.identity() for photo in in_split(selection.examples, split)} for split in SPLITS}
     used["train"].update(parent.photos.get("train", ()) if parent else ())
     return ModelCard(
@@ -139,10 +140,9 @@ def _draft_card(selection: Selection, settings: Settings, parent: ModelCard | No
         species=selection.species,
         thresholds=(0.5,) * len(selection.species),
         pixels_per_m2=working,
-        enlargement=enlargement,
         # The edge preset also trains on reduced pieces; the paper's gets the slack of a 10% higher camera.
-        coarsest_pixels_per_m2=min(working, *resolutions) * (0.6 if settings.preset == "edge" else 0.9) ** 2,
-        largest_fcu_px=math.ceil(_box_sides(train, working, enlargement).max()),
+        coarsest_pixels_per_m2=min(working, *resolutions) * (SCALE_RANGE[0] if settings.preset == "edge" else 0.9) ** 2,
+        largest_fcu_px=math.ceil(largest),
         max_tile_px=preset.max_tile_px,
         strides=preset.strides,
         lowest_objectness=preset.lowest_objectness,
@@ -153,9 +153,14 @@ def _draft_card(selection: Selection, settings: Settings, parent: ModelCard | No
     )
 
 
-def _box_sides(photos: Sequence[LabelledPhoto], pixels_per_m2: float, enlargement: float) -> Floats:
-    scales = (min(enlargement, math.sqrt(pixels_per_m2 / photo.pixels_per_m2)) for photo in photos)
-    return np.concatenate([sides(photo.boxes) * scale for photo, scale in zip(photos, scales, strict=True)])
+def _with_and_without_enlarging(card: ModelCard, valid: Sequence[LabelledPhoto], settings: Settings) -> list[ModelCard]:
+    """Training has shown the network its flowers at this size too, so the validation photos can choose."""
+    preset = PRESETS[card.preset]
+    finest = settings.pixels_per_m2 or min(card.pixels_per_m2 * preset.enlargement**2, preset.max_pixels_per_m2)
+    update = {"pixels_per_m2": finest, "enlargement": preset.enlargement}
+    enlarged = card.model_copy(update=update | {"largest_fcu_px": math.ceil(card.largest_fcu_px * preset.enlargement)})
+    sizes = [[option.working_size(photo.size, photo.footprint) for photo in valid] for option in (card, enlarged)]
+    return [card] if sizes[0] == sizes[1] else [card, enlarged]
 
 
 def _plan(
@@ -167,7 +172,7 @@ def _plan(
     settings: Settings,
 ) -> loop.Plan:
     paper = card.preset == "paper"
-    watched = valid if paper else thinned(valid, card.pixels_per_m2, megapixels=30)  # Only the paper stops on it.
+    watched = valid if paper else thinned(valid, card.pixels_per_m2, megapixels=8)  # Only the paper stops on it.
 
     def validate(network: FasterRCNN) -> float:
         try:
@@ -178,7 +183,7 @@ def _plan(
     if paper:
         tiles, epochs = Tiles(train, card.species, cache, settings.seed), settings.epochs or PAPER_MAX_EPOCHS
         return loop.Plan(tiles, len(train), epochs, settings.batch_size or 4, validate, settings.seed, True)
-    total = settings.crops or int(np.clip(4.5 * sum(len(photo.names) for photo in train), 4000, 200_000))
+    total = settings.crops or int(np.clip(5.5 * sum(len(photo.names) for photo in train), 4000, 200_000))
     epochs = settings.epochs or math.ceil(total / CROPS_PER_EPOCH)
     crops = Crops(train, background, card.species, cache, settings.crop_px, settings.seed)
     return loop.Plan(crops, math.ceil(total / epochs), epochs, settings.batch_size or 8, validate, settings.seed, False)

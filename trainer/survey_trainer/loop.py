@@ -88,9 +88,9 @@ class Training(lightning.LightningModule):
         # Only features are in 16 bits: box coordinates would lose whole pixels.
         with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
             features = self.network.backbone(images.tensors.contiguous(memory_format=torch.channels_last))
-        features = {name: maps.float() for name, maps in features.items()}
-        proposals, rpn_losses = self.network.rpn(images, features, targets)
-        _, box_losses = self.network.roi_heads(features, proposals, images.image_sizes, targets)
+        floats = {name: maps.float() for name, maps in features.items()}
+        proposals, rpn_losses = self.network.rpn(images, floats if self.plan.paper_recipe else features, targets)
+        _, box_losses = self.network.roi_heads(floats, proposals, images.image_sizes, targets)
         losses = rpn_losses | box_losses
         loss = torch.stack(list(losses.values())).sum()
         if not loss.isfinite():
@@ -138,7 +138,7 @@ def _sgd(network: FasterRCNN) -> torch.optim.Optimizer:
 def _adamw(network: FasterRCNN) -> torch.optim.Optimizer:
     body, groups = set(network.backbone.body.parameters()), defaultdict(list)
     for parameter in network.parameters():
-        groups[4e-4 if parameter in body else 1.2e-3, 0.05 if parameter.ndim > 1 else 0.0].append(parameter)
+        groups[2.5e-4 if parameter in body else 1.5e-3, 0.05 if parameter.ndim > 1 else 0.0].append(parameter)
     settings = [{"params": members, "lr": rate, "weight_decay": decay} for (rate, decay), members in groups.items()]
     return torch.optim.AdamW(settings, foreach=True)
 
@@ -168,11 +168,12 @@ def train(network: FasterRCNN, plan: Plan, folder: Path, devices: int | None, no
     steps = (
         plan.epochs * plan.examples_per_epoch / plan.batch_size / nodes / (devices or torch.cuda.device_count() or 1)
     )
-    averaging = [] if plan.paper_recipe else [EMAWeightAveraging(decay=max(0, 1 - 6 / steps))]
+    accelerator, training = "cuda" if torch.cuda.is_available() else "cpu", Training(network, plan)
+    averaging = [] if plan.paper_recipe else [EMAWeightAveraging(accelerator, decay=max(0, 1 - 6 / steps))]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         trainer = lightning.Trainer(
-            accelerator="cuda" if torch.cuda.is_available() else "cpu",
+            accelerator=accelerator,
             devices=devices or "auto",
             num_nodes=nodes,
             max_epochs=plan.epochs,
@@ -189,7 +190,9 @@ def train(network: FasterRCNN, plan: Plan, folder: Path, devices: int | None, no
             enable_model_summary=False,
         )
         try:
-            trainer.fit(Training(network, plan), ckpt_path=resume if resume.exists() else None, weights_only=True)
+            trainer.fit(training, ckpt_path=resume if resume.exists() else None, weights_only=True)
         except pickle.UnpicklingError as error:
             raise SurveyError(f"{resume} holds more than weights, and was not loaded") from error
+    for average in averaging:  # Lightning skips this for a run that resumes after its last epoch.
+        average.on_train_end(trainer, training)
     return trainer.is_global_zero

@@ -26,7 +26,8 @@ class Preset:
     max_tile_px: int
     lowest_objectness: float
     objectness_weight: float
-    most_enlargement: float
+    enlargement: float
+    """Tried on the validation photos, where they are coarser than the working resolution may be."""
 
 
 PRESETS = {
@@ -50,7 +51,7 @@ class TimmPyramid(nn.Module):
         logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the classifier that we leave out.
         try:
             self.body = timm.create_model(
-                name, pretrained, features_only=True, out_indices=(-3, -2, -1), drop_path_rate=0.1
+                name, pretrained, features_only=True, out_indices=(-3, -2, -1), drop_path_rate=0.05
             )
         except (RuntimeError, OSError) as error:
             raise SurveyError(f"cannot load the timm backbone {name}: {error}") from error
@@ -133,4 +134,5 @@ def freeze_early_layers(network: FasterRCNN) -> None:
     named = list(network.backbone.body.named_parameters())
     last = max(index for index, (name, _) in enumerate(named) if name.replace("_", ".").startswith(prefix))
     for _, parameter in named[: last + 1]:
-        parameter.requires_grad_(False)
+        # Dead channels' weights are so small that their products are subnormal, which a CPU is slow at.
+        parameter.requires_grad_(False).masked_fill_(parameter.abs() < 1e-9, 0)

@@ -30,9 +30,12 @@ class FittingProposals(RegionProposalNetwork):
     ) -> tuple[list[Tensor], dict[str, Tensor]]:
         """For training only: `survey.counting.proposals` chooses the proposals when counting."""
         maps = list(features.values())
-        objectness, deltas = (torch.cat([level.flatten(2) for level in out], 2).float() for out in self.head(maps))
-        anchors = self.anchor_generator(images, [level.new_empty(0, *level.shape[1:]).float() for level in maps])[0]
-        strides = torch.cat([torch.full_like(m[0, 0].flatten(), s) for m, s in zip(maps, self.strides, strict=True)])
+        with torch.autocast(maps[0].device.type, torch.bfloat16, enabled=maps[0].dtype == torch.bfloat16):
+            outputs = self.head(maps)
+        objectness, deltas = (torch.cat([level.flatten(2) for level in out], 2).float() for out in outputs)
+        grids = [level[0, 0].float() for level in outputs[0]]
+        anchors = self.anchor_generator(images, grids)[0]
+        strides = torch.cat([torch.full_like(grid, s).flatten() for grid, s in zip(grids, self.strides, strict=True)])
         proposals, fits, box_loss = [], torch.zeros_like(objectness[:, 0]), deltas.new_zeros(())
         for logits, moves, fit, target, shape in zip(
             objectness[:, 0], deltas, fits, targets, images.image_sizes, strict=True

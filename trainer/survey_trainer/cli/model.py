@@ -55,7 +55,7 @@ from survey_trainer.datasets.reader import read_background, with_one_spelling
 @shared.quotas
 @shared.time_limit
 @click.option(
-    "--crops", type=POSITIVE, help="edge: the length of training.  [default: 4.5 per box, from 4,000 to 200,000]"
+    "--crops", type=POSITIVE, help="edge: the length of training.  [default: 5.5 per box, from 4,000 to 200,000]"
 )
 @click.option("--crop-px", type=click.IntRange(96), default=448, show_default=True)
 @click.option("--epochs", type=POSITIVE, help="paper: the most epochs (30). edge: how many the crops are divided into.")
