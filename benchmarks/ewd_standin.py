@@ -8,6 +8,7 @@ aggregates, and so is which of them grow together.
 """
 
 import argparse
+import colorsys
 from datetime import datetime, timedelta
 from itertools import product
 from pathlib import Path
@@ -15,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from survey.counting.geometry import Size
-from survey.demo.flowers import random_look
+from survey.demo.flowers import Colour, Look
 from survey.demo.meadow import FRAME_PX, render, scatter
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.writer import write_voc
@@ -24,6 +25,33 @@ HABITATS = {"Roadside": 832, "Grassland": 457, "Marsh": 423, "Urban": 237, "Crop
 AGGREGATES = ["Buttercup * (aggregate)", "Chamomile * (aggregate)", "Yellow Composite * (aggregate)"]
 TAIL = [(19, 4196, 1000, 2.6), (22, 999, 500, 1), (61, 499, 100, 1), (58, 99, 3, 0.5)]
 """Species, their most and fewest boxes, and how fast the counts fall; about 65,000 boxes in all."""
+
+
+def random_look(rng: np.random.Generator) -> Look:
+    """An invented species."""
+
+    def colour(hue: float, saturation: float, value: float) -> Colour:
+        red, green, blue = colorsys.hsv_to_rgb(hue % 1, saturation, value)
+        return round(255 * red), round(255 * green), round(255 * blue)
+
+    hue = rng.uniform(0.56, 1.16)  # blue through red to yellow: green would pass for a leaf
+    tip = colour(hue, rng.uniform(0.05, 1), rng.uniform(0.8, 1))
+    base = colour(hue + rng.normal(0, 0.07), rng.uniform(0.1, 1), rng.uniform(0.6, 1))
+    disc = rng.uniform(0.7, 1.25), rng.uniform(0.4, 1), rng.uniform(0.2, 1)
+    step = rng.uniform(0.55, 0.9)
+    smallest_px = int(rng.integers(65, 170))
+    return Look(
+        petals=int(rng.choice([3, 4, 5, 5, 6, 8, 10, 13, 18, 24, 34])),
+        whorl_radii=tuple(step**whorl for whorl in range(rng.choice([1, 1, 2, 3, 5]))),
+        petal_width=rng.uniform(0.7, 1.6),
+        bluntness=rng.uniform(1.2, 4.5),
+        cupping=rng.uniform(0.05, 0.55),
+        colours=((base, tip),),
+        disc_radius=rng.uniform(0.08, 0.42),
+        disc_colours=(colour(disc[0], disc[1], 0.7 * disc[2]), colour(*disc)),
+        size_range_px=(smallest_px, round(smallest_px * rng.uniform(1.5, 2.4))),
+        stamens=int(rng.choice([0, 0, 0, 4, 5, 8, 12])),
+    )
 
 
 def species_totals(rng: np.random.Generator) -> dict[str, int]:

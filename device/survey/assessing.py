@@ -28,8 +28,7 @@ class Assessor:
             return error
 
     def view_frame(self, survey: Survey, state: FrameState) -> View | NotAssessed:
-        dated = state.frame.clock_trusted or state.taken != state.frame.taken
-        occasion = Occasion(state.taken.date() if dated else None, state.frame.habitat)
+        occasion = Occasion(state.believable_day, state.frame.habitat)
         return self.view(survey.photo_of(state), state.footprint, occasion)
 
     def assess(self, view: View | NotAssessed, frame_id: str = UNLOGGED) -> Count:
@@ -40,7 +39,7 @@ class Assessor:
             outcome = stored_form(self.model.counter.count(view), card.species)
         except NotAssessed as error:
             outcome = {"reason": str(error)}
-        used = {"model_id": self.model.file.id, "backend": self.model.backend, "threshold": self.model.threshold}
+        used = {"model_id": self.model.file.id, "backend": self.model.backend.name, "threshold": self.model.threshold}
         return Count.model_validate({"frame_id": frame_id, "trial_only": card.trial_only, **used, **outcome})
 
     def count_frame(self, survey: Survey, frame_id: str, view: View | NotAssessed | None = None) -> FrameState:

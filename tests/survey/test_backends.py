@@ -9,7 +9,7 @@ import fake_gpu
 from helpers import lines, meadow, run, write_meadow
 from survey.counting.counter import Counter
 from survey.counting.geometry import Size
-from survey.errors import SurveyError
+from survey.errors import NotAssessed, SurveyError
 from survey.models import open_vino
 from survey.models.backends import load_model
 from survey.models.file import PRECISIONS, STAGES, STARTER, ModelFile, pack
@@ -85,14 +85,14 @@ def test_the_best_back_end_is_used_and_recorded(gpu, photo):
 
 @pytest.mark.skipif(not open_vino.can_run(), reason="it needs OpenVINO and a processor with bfloat16")
 def test_bfloat16_is_used_only_for_a_model_that_passed_parity_in_it():
-    pixels = np.asarray(meadow({"daisy": 30}, size=(1280, 960)).image)
+    pixels = np.asarray(meadow({"daisy": 30}, size=(1920, 1280)).image)
     fast, exact = (
         load_model(MODEL, name).counter.detect(pixels).above(MODEL.card.thresholds) for name in ("openvino", "cpu")
     )
     assert len(fast) == len(exact) == 30
     assert 0 < np.abs(np.sort(fast.scores) - np.sort(exact.scores)).max() < 0.05
     unproven = ModelFile.parse(pack(MODEL.card.model_copy(update={"bfloat16": False}), MODEL.members), STARTER)
-    assert load_model(unproven).backend != "openvino"
+    assert load_model(unproven).backend.name != "openvino"
     with pytest.raises(SurveyError, match="parity gate"):
         load_model(unproven, "openvino")
 
@@ -112,8 +112,27 @@ def test_engines_are_cached_by_gpu_and_rebuilt_when_damaged(gpu, tmp_path):
 def test_a_silently_wrong_engine_may_not_count(gpu, caplog):
     gpu.gain = 0.3
     assert "self-test" in run("tensorrt", command=export, status=1).stderr
-    assert load_model(MODEL).backend != "tensorrt"
+    assert load_model(MODEL).backend.name != "tensorrt"
     assert "tensorrt back end is installed but cannot run" in caplog.text
+
+
+def test_an_engine_that_fails_only_at_the_photos_size_gives_way_to_the_cpu_unless_it_was_asked_for(gpu, caplog):
+    by_default, asked_for, pixels = load_model(MODEL), load_model(MODEL, "tensorrt"), np.asarray(meadow(TRUTH).image)
+    gpu.gain = 0.3
+    assert len(by_default.counter.detect(pixels).above(MODEL.card.thresholds)) == 6
+    assert by_default.backend.name == "cpu" and "tensorrt back end failed" in caplog.text
+    with pytest.raises(SurveyError, match="self-test"):
+        asked_for.counter.detect(pixels)
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_an_overflow_is_not_taken_for_an_empty_meadow(stage):
+    counter = load_model(MODEL, "cpu").counter
+    program = counter.detector.detector.program
+    run_soundly = program.run
+    program.run = lambda name, *rest: [out * (np.nan if name == stage else 1) for out in run_soundly(name, *rest)]
+    with pytest.raises(NotAssessed, match="overflowed"):
+        counter.detect(np.asarray(meadow(TRUTH).image))
 
 
 def test_a_model_that_does_not_reproduce_its_reference_is_refused():

@@ -14,6 +14,7 @@ from PIL import ImageFilter
 
 from helpers import lines, meadow, run, write_meadow
 from survey.assessing import Assessor
+from survey.errors import SurveyError
 from survey.models.file import STARTER, ModelFile
 from survey.plots import import_plots, plot_named
 from survey.records.entries import Position
@@ -23,7 +24,7 @@ from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake
 from survey.rig.loop import LATE_SHOTS, Rig
 from survey.rig.sensors import Sensors
-from survey.rig.shots import Shot, watched_shots
+from survey.rig.shots import Shot, file_shot, watched_shots
 from survey.settings import Settings
 
 HERE = Position(latitude=51.44, longitude=5.47, accuracy_m=3, source="gpsd")
@@ -201,6 +202,21 @@ def test_a_watched_photo_refused_for_a_full_disk_goes_to_its_own_plot_once_there
     give_up.cancel()
     assert ["is full" in problem for problem in heard.problems] == [True]
     assert ([saved.frame.plot for saved in heard.saved], rig.plot.name) == (["1"], "2")
+
+
+def test_a_refused_retake_waits_for_its_card_and_replaces_the_frame_that_it_was_for(rig, survey, tmp_path, monkeypatch):
+    for number in range(3):
+        (tmp_path / f"{number}.jpg").write_bytes(jpeg(number))
+    first, rig.retake_next = rig.take(file_shot(tmp_path / "0.jpg")), True
+    with monkeypatch.context() as patch, pytest.raises(SurveyError, match="is full"):
+        patch.setattr(type(survey), "room_bytes", lambda _: 0)
+        rig.take_watched(file_shot(tmp_path / "1.jpg"))
+    (tmp_path / "1.jpg").rename(tmp_path / "away")
+    rig.take_watched(file_shot(tmp_path / "2.jpg"))
+    (tmp_path / "away").rename(tmp_path / "1.jpg")
+    rig.take_refused()
+    frames = lines("frames", "--data", survey.folder)
+    assert (len(frames), [f["frame_id"] for f in frames if f["left_out"] == "retaken"]) == (3, [first.frame.frame_id])
 
 
 def test_capture_counts_a_photo_that_arrives_in_a_watched_folder(tmp_path):

@@ -92,6 +92,14 @@ def test_the_same_photo_offered_twice_is_logged_once(photo, tmp_path):
     assert stored.read_bytes() == (tmp_path / "renamed.jpg").read_bytes()
 
 
+def test_rigs_from_one_cloned_card_have_different_names(tmp_path, monkeypatch):
+    monkeypatch.setattr("survey.rig.intake.SERIAL_NUMBER", serial := tmp_path / "serial-number")
+    for number in (1, 2):
+        serial.write_text(f"1000000000abcde{number}\0")
+        run("capture", "--source", write_meadow(tmp_path / "a.jpg", TRUTH, number))
+    assert {frame["device"][-7:] for frame in lines("frames")} == {"-abcde1", "-abcde2"}
+
+
 def test_capture_prints_densities_and_draws_the_boxes(photo, tmp_path):
     output = run("capture", "--source", photo, "--area-m2", 0.25, "--draw", tmp_path / "boxes.jpg").stdout
     assert ["daisy", "5", "20.0"] in [line.split() for line in output.splitlines()]

@@ -4,7 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from survey.demo.flowers import LOOKS, random_look
+from survey.demo.flowers import LOOKS
 from survey.demo.meadow import Flower, render, scatter
 
 SMALL = (900, 600)
@@ -41,12 +41,11 @@ def test_seed_alone_decides_the_picture() -> None:
     assert picture(4) == picture(4) != picture(5)
 
 
-@pytest.mark.parametrize("species", [*LOOKS, "invented"])
+@pytest.mark.parametrize("species", LOOKS)
 @pytest.mark.parametrize("box", [(40, 30, 105, 90), (20, 10, 700, 590)])
 def test_petals_fill_their_box(species: str, box: tuple[int, int, int, int]) -> None:
-    looks = {**LOOKS, "invented": random_look(np.random.default_rng(6))}
     bare = np.asarray(render([], 6, SMALL).image, dtype=int)
-    drawn = np.asarray(render([Flower(species, box)], 6, SMALL, looks).image, dtype=int)
+    drawn = np.asarray(render([Flower(species, box)], 6, SMALL).image, dtype=int)
     # Shadows only darken, so whatever got brighter is flower.
     rows, columns = np.nonzero((drawn - bare).max(axis=2) > 25)
     assert (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1) == pytest.approx(box, abs=3)

@@ -41,6 +41,7 @@ def count(
     from survey.counting.rescoring import Occasion
     from survey.errors import NotAssessed
     from survey.models.backends import load_model
+    from survey.records.entries import RESET_CLOCK_YEAR
     from survey.records.flowers import detected
     from survey.rig.ground import footprint_of
     from survey.rig.metadata import read_metadata
@@ -56,7 +57,8 @@ def count(
         except NotAssessed as error:
             return Footprint.stated(area_m2), error
         footprint = footprint_of(photo, metadata, None, settings, area_m2)
-        return footprint, assessor.view(path, footprint, Occasion(metadata.taken and metadata.taken.date(), habitat))
+        day = metadata.taken.date() if metadata.taken and metadata.taken.year > RESET_CLOCK_YEAR else None
+        return footprint, assessor.view(path, footprint, Occasion(day, habitat))
 
     for path, (footprint, view) in ahead(prepare, paths):
         outcome = assessor.assess(view)

@@ -37,7 +37,10 @@ def show(file: Path | None, data: Path | None, as_json: bool) -> None:
     from survey.models.card import TRIAL_NOTICE
 
     found = options.model_file(file, data)
-    fields = {"id": found.id, **found.card.model_dump(exclude={"photos"})}
+    fields = {
+        "id": found.id,
+        **found.card.model_dump(exclude={"photos": True, "rescoring": {"by_fortnight", "by_habitat"}}),
+    }
     if as_json:
         click.echo(json.dumps(fields))
     else:

@@ -13,7 +13,7 @@ from survey.errors import SurveyError
 
 if TYPE_CHECKING:
     from survey.records.queries import Scope
-    from survey.reports.recounting import Changes
+    from survey.recounting import Changes
 
 NAMED_FRAMES = 5
 
@@ -34,7 +34,7 @@ def recount(model: Path | None, scope: "Scope", backend: str, data: Path | None,
     from survey.models.card import TRIAL_NOTICE
     from survey.models.file import ModelFile
     from survey.records.tallies import lacking_count
-    from survey.reports.recounting import Changes, recount_frames
+    from survey.recounting import Changes, recount_frames
 
     survey = options.open_survey(data)
     file, current = ModelFile.load(model) if model else survey.model_file(), survey.current_model()

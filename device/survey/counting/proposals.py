@@ -9,19 +9,28 @@ from survey.counting.detector import Scan
 from survey.counting.geometry import Floats, Rect, sides
 from survey.counting.rules import Rules
 from survey.counting.suppression import find_rivals
+from survey.errors import NotAssessed
 
 SAME_PROPOSAL_IOU = 0.7
 
 
 def search(scan: Scan, rules: Rules) -> Detections:
     """Before any merging, in the tile's coordinates."""
+    _require_numbers(scan.objectness, scan.reaches)
     boxes, objectness = _propose(scan, rules)
     if not len(boxes):
         return Detections(boxes, np.zeros((0, len(rules.species)), np.float32))
     found = scan.classify(boxes)
+    _require_numbers(found.boxes, found.class_scores)
     # The two stages each say how likely the box is to be a flower; only the second says which.
     flower = found.class_scores.sum(axis=1).clip(1e-9)
     return Detections(found.boxes, found.class_scores * ((objectness / flower) ** rules.objectness_weight)[:, None])
+
+
+def _require_numbers(*outputs: Floats) -> None:
+    """NaN is below every threshold, so an overflow in 16 bits would pass for an empty meadow."""
+    if any(np.isnan(output).any() for output in outputs):
+        raise NotAssessed("the network's arithmetic overflowed; try --backend cpu")
 
 
 def _propose(scan: Scan, rules: Rules) -> tuple[Floats, Floats]:

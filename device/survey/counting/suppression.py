@@ -8,7 +8,7 @@ from survey.counting.geometry import Floats, Ints, Mask, paired_iou
 from survey.errors import NotAssessed
 
 MOST_PAIRS = 20_000_000
-"""Bounds the memory. A tile packed with 5,000 small flowers has a fifth of this."""
+"""Bounds the memory. A tile packed with 5,000 small flowers stays far below it."""
 
 
 class Rivals(NamedTuple):

@@ -1,6 +1,5 @@
 """What each species looks like from above, and how one bloom is drawn."""
 
-import colorsys
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,33 +64,6 @@ LOOKS: dict[str, Look] = {
         disc_radius=0.1, disc_colours=((214, 208, 110), (168, 170, 60)), size_range_px=(100, 280), stamens=6,
     ),
 }  # fmt: skip
-
-
-def random_look(rng: np.random.Generator) -> Look:
-    """An invented species."""
-
-    def colour(hue: float, saturation: float, value: float) -> Colour:
-        red, green, blue = colorsys.hsv_to_rgb(hue % 1, saturation, value)
-        return round(255 * red), round(255 * green), round(255 * blue)
-
-    hue = rng.uniform(0.56, 1.16)  # blue through red to yellow: green would pass for a leaf
-    tip = colour(hue, rng.uniform(0.05, 1), rng.uniform(0.8, 1))
-    base = colour(hue + rng.normal(0, 0.07), rng.uniform(0.1, 1), rng.uniform(0.6, 1))
-    disc = rng.uniform(0.7, 1.25), rng.uniform(0.4, 1), rng.uniform(0.2, 1)
-    step = rng.uniform(0.55, 0.9)
-    smallest_px = int(rng.integers(65, 170))
-    return Look(
-        petals=int(rng.choice([3, 4, 5, 5, 6, 8, 10, 13, 18, 24, 34])),
-        whorl_radii=tuple(step**whorl for whorl in range(rng.choice([1, 1, 2, 3, 5]))),
-        petal_width=rng.uniform(0.7, 1.6),
-        bluntness=rng.uniform(1.2, 4.5),
-        cupping=rng.uniform(0.05, 0.55),
-        colours=((base, tip),),
-        disc_radius=rng.uniform(0.08, 0.42),
-        disc_colours=(colour(disc[0], disc[1], 0.7 * disc[2]), colour(*disc)),
-        size_range_px=(smallest_px, round(smallest_px * rng.uniform(1.5, 2.4))),
-        stamens=int(rng.choice([0, 0, 0, 4, 5, 8, 12])),
-    )
 
 
 def draw_bloom(look: Look, size: tuple[int, int], rng: np.random.Generator) -> Image.Image:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from survey.counting.counter import Counter
-from survey.counting.detector import TileDetector
-from survey.counting.geometry import Size
+from survey.counting.detector import Scan, TileDetector
+from survey.counting.geometry import Pixels, Size
+from survey.counting.rules import Rules
 from survey.errors import SurveyError
 from survey.models import open_vino
 from survey.models.file import ModelFile
@@ -16,12 +17,35 @@ from survey.models.reference import TILE_PX, self_test
 log = logging.getLogger(__name__)
 
 
+@dataclass(slots=True)
+class Backend:
+    """Engines for a camera's tile size are built only at its first photo, so a back end can still fail then."""
+
+    name: str
+    detector: TileDetector
+    fallback: ModelFile | None = None
+
+    def scan(self, tile: Pixels) -> Scan:
+        try:
+            return self.detector.scan(tile)
+        except Exception as error:
+            if not self.fallback:
+                raise SurveyError(f"the {self.name} back end failed: {error}") from error
+            log.warning("The %s back end failed, so the CPU is used from here on: %s", self.name, error)
+            self.name, self.detector, self.fallback = "cpu", _cpu(self.fallback), None
+            return self.scan(tile)
+
+
 @dataclass(frozen=True, slots=True)
 class LoadedModel:
     file: ModelFile
-    backend: str
-    counter: Counter
+    backend: Backend
+    rules: Rules
     threshold: float | None
+
+    @property
+    def counter(self) -> Counter:
+        return Counter(self.backend, self.rules)
 
 
 def _proven(model: ModelFile, program: Program, size: Size | None = None) -> GraphDetector:
@@ -78,12 +102,12 @@ def load_model(model: ModelFile, backend: str = "auto", threshold: float | None 
     *better, last = BACKENDS if backend == "auto" else [backend]
     for name in better:
         try:
-            return LoadedModel(model, name, Counter(BACKENDS[name](model), rules), threshold)
+            return LoadedModel(model, Backend(name, BACKENDS[name](model), fallback=model), rules, threshold)
         except ImportError:
             continue
         except Exception as error:  # The runtimes' errors share no other base.
             log.warning("The %s back end is installed but cannot run, so the next is used: %s", name, error)
     try:
-        return LoadedModel(model, last, Counter(BACKENDS[last](model), rules), threshold)
+        return LoadedModel(model, Backend(last, BACKENDS[last](model)), rules, threshold)
     except Exception as error:
         raise SurveyError(f"the {last} back end cannot run {model.path}: {error}") from error

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal, TypeVar
 
 from survey.counting.footprint import Footprint
@@ -11,6 +11,7 @@ from survey.records import flowers as flower_rules
 from survey.records.database import Database
 from survey.records.entries import (
     CHOICE,
+    RESET_CLOCK_YEAR,
     Count,
     Entry,
     FlowerFix,
@@ -63,6 +64,12 @@ class FrameState:
     @property
     def counts(self) -> dict[str, int]:
         return dict(Counter(flower.species for flower in self.flowers).most_common())
+
+    @property
+    def believable_day(self) -> date | None:
+        """None where a clock that was never set, or a file's time, dates it."""
+        by_camera = self.frame.time_source == "exif" and self.taken.year > RESET_CLOCK_YEAR
+        return self.taken.date() if self.frame.clock_trusted or by_camera or self.rows(Retime) else None
 
     @property
     def footprint(self) -> Footprint:

@@ -25,6 +25,8 @@ Stamp = str
 
 UNASSIGNED = "unassigned"
 """The site or plot of a frame for which none was given."""
+RESET_CLOCK_YEAR = 2000
+"""A camera whose battery ran flat starts again in 1970, 1980 or this year."""
 CHOICE = "model"
 """The key of the rows that choose a model."""
 
@@ -187,7 +189,8 @@ class Count(AboutFrame):
 
     @model_validator(mode="after")
     def _named(self) -> "Count":
-        if not all(guesses and all(0 <= i < len(self.species) for i, _ in guesses) for _, guesses in self.detections):
+        used = {index for _, guesses in self.detections for index, _ in guesses or [(-1, 0)]}
+        if not used.issubset(range(len(self.species))):
             raise ValueError("a detection has no species")
         return self
 

@@ -1,7 +1,7 @@
 """A frame's flowers: a count's detections, with people's corrections laid over them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,10 @@ from survey.records.entries import Box, Count, FlowerFix, Review, Stamp
 
 GUESSES = 5
 SAME_PLACE_IOU = 0.4
-SAME_FLOWER_IOU = 0.75
+SAME_BOX_IOU = 0.75
 
 
-@dataclass(frozen=True, slots=True)
-class Flower:
+class Flower(NamedTuple):
     box: Box
     species: str
     origin: Box
@@ -45,7 +44,7 @@ def stored_form(found: Detections, species: Sequence[str]) -> dict[str, object]:
 def detected(count: Count) -> list[Flower]:
     names = count.species
     return [
-        Flower(box, names[guesses[0][0]], box, tuple((names[index], score) for index, score in guesses))
+        Flower(box, names[guesses[0][0]], box, tuple([(names[index], score) for index, score in guesses]))
         for box, guesses in count.detections
     ]
 
@@ -77,7 +76,7 @@ def corrected(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]
     for row, fix in enumerate(final):
         flower = Flower(fix.box, fix.species, fix.origin, (), True, bool(fix.added_to)) if fix.species else None
         if row in target:
-            result[target[row]] = flower and replace(flower, guesses=flowers[target[row]].guesses)
+            result[target[row]] = flower and flower._replace(guesses=flowers[target[row]].guesses)
         else:
             result.append(flower)
     return [flower for flower in result if flower]
@@ -89,7 +88,7 @@ def _last_per_flower(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[Flo
     fixes = [fixes[index] for index in sorted(last.values())]
     origins, boxes = np.array([fix.origin for fix in fixes]), np.array([fix.box for fix in fixes])
     added = np.array([bool(fix.added_to) for fix in fixes])
-    same_origin, same_box = (iou(both, both) >= SAME_FLOWER_IOU for both in (origins, boxes))
+    same_origin, same_box = (iou(both, both) >= SAME_BOX_IOU for both in (origins, boxes))
     same = (same_origin & np.outer(~added, ~added)) | (same_box & np.outer(added, added))
     # One person added it, and another named it in a count that had found it. A deletion is no such pair:
     # deleting a box and drawing it again must leave one flower.

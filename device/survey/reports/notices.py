@@ -57,7 +57,7 @@ def notices(results: Results) -> list[str]:
 
 def _other_count_units(results: Results) -> Iterator[str]:
     """A model does not record what its boxes hold, so the shipped table is all there is to check against."""
-    counted = {Species(name=name).key for visit in results.visits for name in visit.counts}
+    counted = {Species(name=name).key for name in results.species}
     for row in read_table(SHIPPED, COLUMNS, required=2):
         facts, boxed = results.catalogue[row.text("name")], row.text("count_unit")
         converts = facts.key in counted and (facts.flowers_per_fcu or facts.fcus_per_plant)

@@ -110,7 +110,7 @@ def _model(survey: Survey, backend: str) -> Iterator[Check]:
             "model", "failed", str(error), "Install it again with `survey model install`, or try --backend cpu."
         )
         return
-    if model.backend == "cpu" and triggers.JETSON_RELEASE.exists():
+    if model.backend.name == "cpu" and triggers.JETSON_RELEASE.exists():
         yield Check(
             "back end",
             "warning",
@@ -118,7 +118,7 @@ def _model(survey: Survey, backend: str) -> Iterator[Check]:
             "Run the installer again; `survey-export tensorrt` shows the cause.",
         )
     else:
-        yield Check("back end", "ok", model.backend)
+        yield Check("back end", "ok", model.backend.name)
     detail = f"{model.file.card.name} passes its self-test"
     if model.file.card.trial_only:
         yield Check(

@@ -4,6 +4,7 @@ import socket
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from PIL import Image
 
@@ -12,7 +13,7 @@ from survey.counting.photo import Photo, open_image
 from survey.errors import NotAssessed
 from survey.plots import far_from
 from survey.records.corrections import Edit
-from survey.records.entries import Frame, Plot
+from survey.records.entries import RESET_CLOCK_YEAR, Frame, Plot
 from survey.records.folder import Survey, sha256
 from survey.records.queries import last_kept
 from survey.rig import quality
@@ -24,6 +25,13 @@ from survey.rig.shots import Shot
 from survey.settings import Settings
 
 REPEAT_WITHIN = timedelta(minutes=10)
+SERIAL_NUMBER = Path("/proc/device-tree/serial-number")
+
+
+def board_name() -> str:
+    """Rigs from one cloned card share a host name, but a Jetson or Pi has a serial number of its own."""
+    serial = SERIAL_NUMBER.read_text().strip("\0\n") if SERIAL_NUMBER.exists() else ""
+    return f"{socket.gethostname()}-{serial[-6:]}" if serial else socket.gethostname()
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +88,7 @@ class Intake:
 
     @property
     def device(self) -> str:
-        return self.settings.name or socket.gethostname()
+        return self.settings.name or board_name()
 
     def edit(self) -> Edit:
         return Edit(self.survey, self.settings.observer or self.device)
@@ -172,8 +180,7 @@ def _holds(survey: Survey, frame: Frame, photo: bytes) -> bool:
 
 
 def _reset_clock(moment: Moment) -> str | None:
-    """A camera whose battery ran flat starts again in 1970, 1980 or 2000."""
-    if moment.time.year > 2000:
+    if moment.time.year > RESET_CLOCK_YEAR:
         return None
     return f"the photo is dated {moment.time:%Y-%m-%d}; mend that with `survey edit shift`"
 

@@ -1,7 +1,6 @@
 """The capture loop: triggers put work in line, and one thread does it in order."""
 
 import sqlite3
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -66,8 +65,8 @@ class Rig:
         self.retake_next = False
         self._work: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         self._had_position = False
-        self._refused: deque[tuple[Shot, Plot, bool]] = deque()
-        """Watched photos that wait for room, without their bytes; each with its plot, and whether it is a retake."""
+        self._refused: list[tuple[Shot, Plot, str | None]] = []
+        """Watched photos that wait for room, without their bytes; each with its plot and the frame it replaces."""
 
     # For any thread.
 
@@ -89,10 +88,13 @@ class Rig:
     def run(self) -> None:
         """A failed shot is reported, and the rig stays ready for the next."""
         while not self.stop.is_set() and (work := self._work.get()):
-            try:
-                work()
-            except (SurveyError, OSError, sqlite3.Error) as error:
-                self.listener.problem(str(error))
+            self._reporting(work)
+
+    def _reporting(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except (SurveyError, OSError, sqlite3.Error) as error:
+            self.listener.problem(str(error))
 
     def take_all(self, shots: Iterable[Shot]) -> None:
         for shot in shots:
@@ -120,37 +122,40 @@ class Rig:
             self.retake_next = True
 
     def take(self, shot: Shot, retake: bool = False) -> Saved | None:
-        saved = self._take_at(self.plot, shot, retake or self.retake_next)
+        """A retake replaces the last frame, if that is of the same plot."""
+        retake |= self.retake_next
+        replaces = last_at(self.survey, self.plot.key) if retake else None
+        saved = self._take_at(self.plot, shot, replaces, retake and not replaces)
         if saved:
             self.retake_next = False
         return saved
 
     def take_watched(self, shot: Shot) -> None:
         """A photo that the disk has no room for is still in its folder, and waits there for `take_refused`."""
-        self.take_refused()
+        self._reporting(self.take_refused)
         try:
             self.take(shot)
         except SurveyError:
             if self.survey.room_bytes() < len(shot.photo):
-                self._refused.append((replace(shot, photo=b""), self.plot, self.retake_next))
+                replaces = last_at(self.survey, self.plot.key) if self.retake_next else None
+                self._refused.append((replace(shot, photo=b""), self.plot, replaces))
                 self.retake_next = False
             raise
 
     def take_refused(self) -> None:
-        while self._refused and not self.stop.is_set():
-            refused, plot, retake = self._refused[0]
+        """One whose card is out waits on."""
+        for waiting in [waiting for waiting in self._refused if Path(waiting[0].source).exists()]:
+            refused, plot, replaces = waiting
             shot = replace(file_shot(Path(refused.source)), readings=refused.readings)
-            if self.survey.room_bytes() < len(shot.photo):
+            if self.stop.is_set() or self.survey.room_bytes() < len(shot.photo):
                 return
-            self._refused.popleft()
-            self._take_at(plot, shot, retake)
+            self._refused.remove(waiting)
+            self._take_at(plot, shot, replaces)
 
-    def _take_at(self, plot: Plot, shot: Shot, retake: bool) -> Saved | None:
-        """A retake replaces the last frame, if that is of the same plot."""
-        replaces = last_at(self.survey, plot.key) if retake else None
+    def _take_at(self, plot: Plot, shot: Shot, replaces: str | None, replaced_nothing: bool = False) -> Saved | None:
         saved, source = None, shot.source
         try:
-            saved = self._with_warnings(self.intake.save(shot, plot, replaces), shot, retake and not replaces)
+            saved = self._with_warnings(self.intake.save(shot, plot, replaces), shot, replaced_nothing)
         except NotAssessed as error:
             reason = str(error)
             self.queue.put(None, lambda _: self.listener.unreadable(source, reason))

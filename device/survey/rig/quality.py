@@ -23,9 +23,7 @@ BURNT_SHARE = 0.4
 
 def ground_pixels(photo: Photo, footprint: Footprint) -> Pixels:
     """The counted ground alone: a quadrat's own frame is always sharp, and always the same."""
-    scale = working_size(photo.size, footprint, JUDGED_PIXELS_PER_M2).width / photo.size.width
-    scale = max(1, round(scale * 4)) / 4  # What the JPEG decoder gives without resampling.
-    pixels = photo.decode(Size(*(math.ceil(side * scale) for side in photo.size)))
+    pixels = photo.decode(working_size(photo.size, footprint, JUDGED_PIXELS_PER_M2))
     if not footprint.corners:
         return pixels
     corners = np.array(footprint.corners) * Size.of(pixels)

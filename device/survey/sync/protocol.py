@@ -14,7 +14,7 @@ from survey.records.exchange import Holdings
 from survey.records.journal import Row
 
 VERSION = 1
-BATCH_BYTES = 1 << 20
+BATCH_BYTES = 4 << 20
 MAX_PARCEL_BYTES = 64 << 20
 
 Number = Annotated[int, Field(ge=0, lt=2**53)]
