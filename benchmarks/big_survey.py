@@ -8,7 +8,8 @@ Three devices share the sites. Fifty invented species flower in turn, 30 FCUs a 
 
 import argparse
 import math
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta, timezone
 from itertools import islice, product
 from pathlib import Path
@@ -100,6 +101,23 @@ def _count(frame_id: str, labels: list[int], rng: np.random.Generator) -> Count:
     return Count(
         frame_id=frame_id, model_id=MODEL.id, trial_only=False, backend="cpu", species=SPECIES, detections=detections
     )
+
+
+def compare_sizes(measure: Callable[[Path, Path], dict[str, float]], description: str) -> None:
+    """A script's main part. `measure` gets a survey to copy and a scratch folder, and gives seconds by name."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--frames", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--keep", type=Path, help="Where to keep the generated surveys between runs.")
+    options, columns = parser.parse_args(), []
+    for size in options.frames:
+        with tempfile.TemporaryDirectory() as folder:
+            source = (options.keep or Path(folder)) / f"survey-{size}"
+            if not source.exists():
+                build(source, size).db.close()
+            columns.append(measure(source, Path(folder)))
+    print("| | " + " | ".join(f"{size:,} frames" for size in options.frames) + " |\n|---|" + "---|" * len(columns))
+    for name in columns[0]:
+        print(f"| {name} | " + " | ".join(f"{column[name]:.2f} s" for column in columns) + " |")
 
 
 if __name__ == "__main__":

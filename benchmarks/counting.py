@@ -6,7 +6,7 @@
 Each contender runs alone, in a process of its own, after a warm-up. Ours is the starter model at 7.5 million
 pixels per m²; the peers have untrained weights. `contenders.py` and `peer_sahi.py` describe them. Times are
 medians of seven, but on a CPU the paper's model is timed once. The folder is the command `survey count` on
-sixteen files, from its first result to its last.
+sixty copies, over its last forty results, when nothing that was decoded during its start is left.
 """
 
 import argparse
@@ -25,7 +25,10 @@ from typing import Any, NamedTuple
 
 import contenders
 
+from survey.counting.footprint import Footprint
+from survey.counting.geometry import Size
 from survey.demo.meadow import render, scatter
+from survey.models.file import STARTER, ModelFile
 
 SPARSE = {"daisy": 18, "dandelion": 9, "tulip": 3, "rose": 2, "sunflower": 1}
 CROWDED = {"daisy": 400, "dandelion": 200, "tulip": 50, "rose": 44, "sunflower": 10}
@@ -101,8 +104,8 @@ def against(theirs: Iterable[float], ours: Iterable[float]) -> list[str]:
 def run(options: argparse.Namespace, paths: list[Path]) -> None:
     own, peak_gib = apart(measure, contenders.ours, options.backend, paths, RUNS)
     whole, counting = [t.whole for t in own], [t.counting for t in own]
-    folders = [command([path] * 16, options.backend) for path in paths]
-    in_folder, backend = [(times[-1] - times[0]) / 15 for times, _ in folders], folders[0][1]
+    folders = [command([path] * 60, options.backend) for path in paths]
+    in_folder, backend = [(times[-1] - times[-41]) / 40 for times, _ in folders], folders[0][1]
     first = [median(command([path], options.backend)[0][0] for _ in range(5)) for path in paths]
     rows = {
         "FCUs counted": [str(t.fcus) for t in own],
@@ -123,7 +126,8 @@ def run(options: argparse.Namespace, paths: list[Path]) -> None:
             apart(contenders.machine_gflops, options.device, precision),
         )
         print(f"{gflop:.1f} GFLOP per working megapixel; this machine does {rate:.0f} GFLOP/s in {precision}")
-        rows["Floor: arithmetic"] = seconds(min(7.5, w * h / 1e6) * gflop / rate for _, (w, h) in PHOTOS.values())
+        sizes = (ModelFile.load(STARTER).card.working_size(Size(*size), Footprint()) for _, size in PHOTOS.values())
+        rows["Floor: arithmetic"] = seconds(size.pixels / 1e6 * gflop / rate for size in sizes)
         runs = RUNS if options.device == "cuda" else 1
         paper, _ = apart(measure, contenders.paper, options.device, paths, runs)
         exported, _ = apart(measure, contenders.paper_exported, options.device, paths, runs)

@@ -6,17 +6,15 @@ Syncs are timed as whole commands. The rig with nothing new holds all of the hub
 case. Pages are the slowest of three requests, the first included; every frame is marked as having a photo.
 """
 
-import argparse
 import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import httpx
-from big_survey import build
+from big_survey import build, compare_sizes
 
 from survey.records.entries import plot_id, site_id
 from survey.records.folder import Survey
@@ -76,16 +74,4 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--keep", type=Path, help="Where to keep the generated surveys between runs.")
-    options, columns = parser.parse_args(), []
-    for size in options.frames:
-        with tempfile.TemporaryDirectory() as folder:
-            source = (options.keep or Path(folder)) / f"survey-{size}"
-            if not source.exists():
-                build(source, size).db.close()
-            columns.append(measure(source, Path(folder)))
-    print("| | " + " | ".join(f"{size:,} frames" for size in options.frames) + " |\n|---|" + "---|" * len(columns))
-    for name in columns[0]:
-        print(f"| {name} | " + " | ".join(f"{column[name]:.2f} s" for column in columns) + " |")
+    compare_sizes(measure, __doc__)
