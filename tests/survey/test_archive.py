@@ -156,6 +156,14 @@ def test_working_names_are_never_scientific_names(survey):
     assert found["daisy"] == found["other flower"] == ("Plantae", "kingdom")
 
 
+def test_the_command_names_each_label_that_is_published_as_a_higher_taxon(survey, tmp_path):
+    prepare(survey)
+    survey.add(Species(name="dandelion", family="Asteraceae"))
+    log(survey, b"3", {"dandelion": 1, "daisy": 1})
+    told = run("report", "--format", "dwca", "-o", tmp_path / "a.zip", *OPTIONS, "--data", survey.folder).stderr
+    assert "publishes daisy as Plantae, dandelion as Asteraceae." in told
+
+
 def test_starter_counts_are_refused_until_reviewed(survey, tmp_path):
     frame_id = log(survey, b"1")
     survey.add(count_entry(frame_id, {"daisy": 2}, trial_only=True))

@@ -147,6 +147,18 @@ def test_two_rigs_on_one_visit_are_flagged_and_do_not_double_the_density(survey)
     assert all("several rigs" in all_text(survey, name) for name in PRIVATE)
 
 
+def test_what_reviewers_add_has_a_density_over_all_the_ground_where_they_could_have(survey):
+    frames = [log(survey, b"%d" % plot, {OX_EYE: 1}, plot=str(plot)) for plot in range(4)]
+    for number, name in enumerate([POPPY, "unknown flower"], 8):
+        Edit(survey, "ann").fix_flower(survey.existing(frames[0]), None, box(number), name)
+    for frame_id in frames[:2]:
+        Edit(survey, "ann").review(survey.existing(frame_id))
+    assert [row[POPPY] for row in matrix(survey)["counts"]] == ["1", "0", "NA", "NA"]
+    densities = {row.name: row.density.per_m2 for row in summarise(survey, Scope()).species}
+    assert (densities[POPPY], densities["unknown flower"]) == (0.5, 0.25)
+    assert f"{POPPY} (outside the model)" in run("report", "--data", survey.folder).stdout
+
+
 def test_species_outside_a_model_is_na_and_curves_split_by_model(survey):
     log(survey, b"1", {OX_EYE: 4})
     survey.add(NEWER, count_entry(log(survey, b"2", taken=later(14)), {POPPY: 6}, model_id=NEWER.id))

@@ -91,7 +91,8 @@ def _print_summary(summary: "Summary", as_json: bool) -> None:
         print_records([{"level": level, **record} for level, records in levels.items() for record in records], True)
     elif summary.frames:
         header = ["FCUs", "Per m²", "95% interval", "Plots"]
-        print_table(["Species", *header], ([record["species"], *cells(record)] for record in species))
+        names = [row.name + " (outside the model)" * row.outside_model for row in summary.species]
+        print_table(["Species", *header], ([name, *cells(record)] for name, record in zip(names, species, strict=True)))
         click.echo()
         places = [*sites, {"site": "All sites", **total}] if len(sites) > 1 else sites
         table = ([record["site"], *cells(record, "richness", "shannon")] for record in places)

@@ -56,7 +56,10 @@ def archive_files(results: Results, publication: Publication, tell: Callable[[st
             tables["humboldt.txt"].add(_humboldt(event, visit, taxa))
             for occurrence in _occurrences(event, visit, taxa):
                 tables["occurrence.txt"].add(occurrence)
-    for notice in _notices({site for site, _ in site_visits}, list(taxa.values()), publication):
+    found = {name for visit in visits for name in visit.counts}
+    for notice in _notices(
+        {site for site, _ in site_visits}, [taxa[name] for name in taxa if name in found], publication
+    ):
         tell(notice)
     filled = {name: table for name, table in tables.items() if table.lines}
     return {
@@ -180,7 +183,8 @@ def _notices(sites: set[Location], taxa: list[Taxon], publication: Publication) 
         )
     else:
         yield "No site is blurred: this archive gives exact positions and names."
-    if vague := [taxon.label for taxon in taxa if taxon.name == _ANY_PLANT and taxon.label not in UNNAMED]:
-        yield f"Published as Plantae for want of a scientific name: {', '.join(vague)}. See `survey species import`."
+    unnamed = [taxon for taxon in taxa if taxon.rank != "species" and not taxon.facts.scientific_name]
+    if vague := [f"{taxon.label} as {taxon.name}" for taxon in unnamed if taxon.label not in UNNAMED]:
+        yield f"For want of a scientific name, it publishes {', '.join(vague)}. See `survey species import`."
     if assumed := [taxon.label for taxon in taxa if taxon.rank == "species" and not taxon.facts.scientific_name]:
         yield f"Check that these labels are scientific names, as they are published so: {', '.join(assumed)}."

@@ -76,7 +76,7 @@ def season(summary: Summary) -> Season | None:
     ticks: list[tuple[float, str]] = []
     for day, x in x_of.items():
         if not ticks or x - ticks[-1][0] > 56:
-            ticks.append((x, f"{day.day} {day:%b}" if days[0].year == days[-1].year else f"{day:%b %Y}"))
+            ticks.append((x, f"{day.day} {day:%b}" if days[0].year == days[-1].year else f"{day:%b} ’{day:%y}"))
     found = [row.name for row in summary.species if row.density.fcus]
     curves = [curve(species) for species in (None, *found[: MAX_CURVES - 1])]
     return Season(curves, models, ticks, len(found) + 1 - len(curves), len(every_day) - len(days))

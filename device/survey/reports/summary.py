@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from survey.counting.rules import UNKNOWN_FLOWER
 from survey.names import place_key
 from survey.records.entries import Plot, Species
 from survey.records.folder import Survey
@@ -28,10 +29,9 @@ class Pool:
         self.members, self.column = members, {name: index for index, name in enumerate(species)}
         self.plots = {visit.plot_id: visit.plot for visit, _ in members}
         row_of = {plot_id: row for row, plot_id in enumerate(self.plots)}
-        masks = {sought: [name in sought for name in species] for sought in {sample.sought for _, sample in members}}
         sought, fcus = np.zeros((len(members), len(species)), bool), np.zeros((len(members), len(species)))
-        for known, mask in masks.items():
-            sought[[sample.sought == known for _, sample in members]] = mask
+        for names in {sample.recordable for _, sample in members}:
+            sought[[sample.recordable == names for _, sample in members]] = [name in names for name in species]
         owners = [index for index, (_, sample) in enumerate(members) for _ in sample.counts]
         columns = [self.column[name] for _, sample in members for name in sample.counts]
         fcus[owners, columns] = [count for _, sample in members for count in sample.counts.values()]
@@ -66,7 +66,7 @@ class SpeciesRow:
     density: Density
     plots_present: int
     outside_model: bool
-    """People recorded it where the model cannot, so its density covers only the samples that have it."""
+    """People recorded it where the model cannot, so its density covers only reviewed ground and where it was added."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +125,7 @@ def factors(results: Results) -> dict[str, Factors]:
 
 def _species_rows(results: Results, total: Pool) -> list[SpeciesRow]:
     outside = {name for _, sample in total.members for name in sample.counts.keys() - sample.sought}
+    outside -= {UNKNOWN_FLOWER}
     present = np.count_nonzero(total.fcus, axis=0).tolist()
     rows = [
         SpeciesRow(name, results.catalogue[name], density, plots, name in outside)

@@ -35,6 +35,9 @@ class Sample:
     threshold: float | None
     reviewed: bool
     sought: frozenset[str]
+    """By its model."""
+    recordable: frozenset[str] = frozenset()
+    """Where these are not found, that is a zero. A review boxes every flower, whatever the model knows."""
     area_m2: float = 0
     counts: dict[str, int] = field(default_factory=dict)
 
@@ -103,7 +106,7 @@ class Visit:
         """The ground on which each species could have been recorded. One that is missing here is NA, not zero."""
         areas: dict[str, float] = {}
         for sample in self.samples.values():
-            for name in sample.sought.union(sample.counts):
+            for name in sample.recordable.union(sample.counts):
                 areas[name] = areas.get(name, 0) + sample.area_m2
         return areas
 
@@ -158,4 +161,8 @@ def read_results(survey: Survey, scope: Scope) -> Results:
         visits.append(visit)
     visits.sort(key=lambda visit: (visit.plot.site.casefold(), visit.plot.order or 0, visit.plot.name, visit.day))
     species = sorted(set(spellings.values()), key=str.casefold)
+    everything = frozenset(species)
+    with_unknown = cache(lambda sought: sought | ({UNKNOWN_FLOWER} & everything))  # Any flower may get that name.
+    for sample in (sample for visit in visits for sample in visit.samples.values()):
+        sample.recordable = everything if sample.reviewed else with_unknown(sample.sought)
     return Results(survey, scope, visits, plots, species, spellings, Catalogue(survey), left_out)
