@@ -104,4 +104,5 @@ def _report(result: "Parity", as_json: bool) -> None:
         for name, tally in {"torchvision": result.reference, **result.exported}.items():
             click.echo(f"{name:12} AP50 {tally.ap50:.4f}   {tally.total} FCUs")
     if failures:
-        raise SurveyError("\n".join(["the export fails the parity gate:", *failures]))
+        hint = "A weak model has many flowers near its thresholds: train for longer, or name more labelled photos."
+        raise SurveyError("\n".join(["the export fails the parity gate:", *failures, hint]))

@@ -51,7 +51,7 @@ def compare(reference: Counter, exported: Mapping[str, Counter], cases: Iterable
 def _differences(reference: Tally, exported: Tally) -> Iterable[str]:
     if reference.ap50 - exported.ap50 > MAX_AP50_LOSS:
         yield f"AP50 falls from {reference.ap50:.3f} to {exported.ap50:.3f}"
-    if abs(exported.total - reference.total) > MAX_TOTAL_CHANGE * reference.total:
+    if abs(exported.total - reference.total) > max(MAX_TOTAL_CHANGE * reference.total, 1):
         yield f"the total count changes from {reference.total} to {exported.total}"
     for species, expected in reference.totals.items():
         if abs(exported.totals[species] - expected) > max(MAX_SPECIES_CHANGE * expected, MAX_SPECIES_CHANGE_FCUS):

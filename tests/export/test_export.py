@@ -79,6 +79,11 @@ def test_the_gates_limits(ap50, totals, failure):
     assert [failure in message for message in failures] == [True] * bool(failure)
 
 
+def test_one_flower_at_a_threshold_does_not_fail_a_small_set():
+    failures = (Parity(Tally(0.8, {"a": 39}), {"x": Tally(0.8, {"a": total})}).failures() for total in (38, 37))
+    assert list(map(len, failures)) == [0, 1]
+
+
 def test_the_model_file_holds_its_weights_once_and_no_code_or_paths(exported):
     model = ModelFile.load(exported)
     assert model.card.credits == ("Rendered",)
