@@ -9,6 +9,7 @@ from typing import Any
 from survey.errors import SurveyError
 from survey.records.entries import UNASSIGNED, Entry, Plot, Position, Site, plot_id, site_id
 from survey.records.folder import Survey
+from survey.records.queries import has_frames
 from survey.tables import TableRow, convert_rows, heading_key, places_of, read_table, require_few_rows
 from survey.text import read_json
 
@@ -89,8 +90,9 @@ def _features(path: Path) -> list[TableRow]:
 
 
 def in_order(survey: Survey) -> list[Plot]:
-    """The imported plots in their list's order, and then those that were only typed in."""
-    return sorted(survey.journal.latest(Plot).values(), key=lambda plot: plot.order or math.inf)
+    """The imported plots in their list's order, and then those that were only typed in and hold frames."""
+    plots = [plot for plot in survey.journal.latest(Plot).values() if plot.order or has_frames(survey, plot.key)]
+    return sorted(plots, key=lambda plot: plot.order or math.inf)
 
 
 def plot_named(survey: Survey, site: str | None, name: str | None) -> Plot:

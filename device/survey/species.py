@@ -13,10 +13,10 @@ from survey.tables import MISSING, TableRow, convert_rows, read_table
 SHIPPED = Path(__file__).with_name("species_facts.csv")
 COLUMNS = {
     "name": ("species", "name", "label", "speciesname", "taxon", "soort", "art"),
-    "scientific_name": ("scientificname", "latinname"),
-    "common_name": ("commonname", "vernacularname", "englishname"),
+    "scientific_name": ("scientificname", "latinname", "wetenschappelijkenaam", "wissenschaftlichername"),
+    "common_name": ("commonname", "vernacularname", "englishname", "nederlandsenaam", "deutschername"),
     "family": ("family", "familie"),
-    "count_unit": ("countunit", "fcu", "fcutype", "unit", "floralcountunit"),
+    "count_unit": ("countunit", "fcu", "fcutype", "unit", "floralcountunit", "teleenheid", "zähleinheit"),
     "flowers_per_fcu": ("flowersperfcu", "flowersfcu", "flowersperunit"),
     "fcus_per_plant": ("fcusperplant", "fcuperplant", "fcusplant", "fcuplant", "unitsperplant"),
     "nectar_ug_per_flower_day": (
@@ -26,7 +26,7 @@ COLUMNS = {
         "nectarugperflowerperday",
         "nektar",
     ),
-    "sensitive": ("sensitive", "sensitivity"),
+    "sensitive": ("sensitive", "sensitivity", "gevoelig", "kwetsbaar", "sensibel"),
 }
 _NUMBERS = ("flowers_per_fcu", "fcus_per_plant", "nectar_ug_per_flower_day")
 _OTHER_UNIT = re.compile(r"\b(mg|g|ml|[uµμ]l)\b", re.IGNORECASE)

@@ -1,5 +1,6 @@
 """Tables that users bring, as CSV or xlsx in any locale: the one reader that all imports share."""
 
+import logging
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +13,8 @@ from typing import Any, TypeVar
 from survey.errors import SurveyError
 from survey.names import tidy
 from survey.sheets import Row, is_filled, read_sheets
+
+log = logging.getLogger(__name__)
 
 MAX_ROWS = 200_000
 MAX_CELL_CHARACTERS = 32_767
@@ -91,6 +94,10 @@ def read_table(path: Path, columns: Columns, required: int = 1) -> list[TableRow
     if (last := [*top, *body][-1]).open_quote:
         raise SurveyError(f"{path} row {last.number} opens a quote that is never closed")
     places = places_of(path, header, columns)
+    if unread := [
+        tidy(str(cell))[:40] for place, cell in enumerate(header) if is_filled(cell) and place not in places.values()
+    ]:
+        log.warning("%s: these columns are not read: %s", path, ", ".join(map(repr, unread[:20])))
     mark, headings = _decimal_mark(body, separator), {field: str(header[place]) for field, place in places.items()}
     table = []
     for number, row, *_ in body:

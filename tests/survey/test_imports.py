@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from helpers import lines, run
+from helpers import lines, run, write_meadow
 from survey.errors import SurveyError
 from survey.plots import import_plots, in_order
 from survey.settings import load_settings
@@ -244,3 +244,20 @@ def test_a_mangled_file_gives_a_clear_error_never_a_traceback(name, sound, read,
 def test_a_second_column_of_remarks_and_a_row_of_totals_are_passed_over(survey, write):
     assert import_plots(survey, write("plot,comment,notes\n1,checked,wet\n"))[0].notes == "wet"
     assert [s.name for s in import_species(survey, write("species,nectar\nPoppy,2\nTotal,2\n"))] == ["Poppy"]
+
+
+def test_dutch_species_headings_are_read_and_other_columns_named(survey, tmp_path, caplog):
+    (tmp_path / "s.csv").write_text("Soort;Wetenschappelijke naam;Gevoelig;Kleur\ndaisy;Bellis perennis;ja;wit\n")
+    (daisy,) = import_species(survey, tmp_path / "s.csv")
+    assert (daisy.scientific_name, daisy.sensitive) == ("Bellis perennis", True)
+    assert [message.rpartition(": ")[2] for message in caplog.messages] == ["'Kleur'"]
+
+
+def test_a_mistyped_plot_is_pointed_out_and_leaves_the_list_with_its_frames(tmp_path):
+    (tmp_path / "p.csv").write_text("site,plot\nDommel,2\n")
+    run("plots", "import", tmp_path / "p.csv")
+    photo = write_meadow(tmp_path / "a.jpg", {})
+    assert "not on the list" in run("capture", "--source", photo, "--site", "dommel", "--plot", "02").stderr
+    assert [plot["name"] for plot in lines("plots", "list")] == ["2", "02"]
+    run("edit", "move", "last", "--to-plot", "2")
+    assert [plot["name"] for plot in lines("plots", "list")] == ["2"]

@@ -203,7 +203,8 @@ def test_only_confirmed_photos_are_freed_and_they_do_not_come_back(make, tmp_pat
     photo = write_meadow(tmp_path / "a.jpg", {"daisy": 1})
     run("capture", "--source", photo, "--data", rig.folder)
     run("sync", stick, "--data", rig.folder)
-    assert "Freed 0" in run("free", "--data", rig.folder).stdout
+    output = run("free", "--data", rig.folder).output
+    assert "Freed 0" in output and "1 more are not confirmed" in output
     run("sync", "--collect", stick, "--data", hub.folder)
     log(rig, b"not yet at the hub", {})
     run("sync", stick, "--data", rig.folder)

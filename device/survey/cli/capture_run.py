@@ -16,7 +16,7 @@ from survey.counting.footprint import Footprint
 from survey.counting.photo import photos_in
 from survey.errors import SurveyError
 from survey.models.file import ModelFile
-from survey.plots import next_plot, plot_named
+from survey.plots import in_order, next_plot, plot_named
 from survey.records.current import FrameState
 from survey.records.entries import Plot
 from survey.records.folder import Survey
@@ -187,6 +187,8 @@ def _camera(survey: Survey, settings: Settings) -> Camera:
 def _first_plot(survey: Survey, options: CaptureOptions, waits: bool) -> Plot:
     """A rig goes on where it was, or starts its round; files go where they are told."""
     named = plot_named(survey, options.site, options.plot)
+    if options.plot and not named.order and any(plot.order for plot in in_order(survey)):
+        say(f"Warning: plot {named.name} of {named.site} is not on the list; see `survey plots list`", "yellow")
     if not waits:
         return named
     if not options.site and not options.plot and (last := survey.db.recall("plot")):

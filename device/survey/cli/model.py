@@ -44,8 +44,13 @@ def show(file: Path | None, data: Path | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(fields))
     else:
-        lines = [
-            f"{name:24}{', '.join(map(str, value)) if isinstance(value, tuple) else value}"
-            for name, value in fields.items()
-        ]
+        lines = [f"{name:24}{_shown(value)}" for name, value in fields.items()]
         click.echo("\n".join(map(plain, lines + [TRIAL_NOTICE] * found.card.trial_only)))
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_shown(part)}" for name, part in value.items())
+    if isinstance(value, tuple):
+        return ", ".join(map(_shown, value))
+    return f"{round(value, 3):,.10g}" if isinstance(value, float) else str(value)

@@ -69,7 +69,8 @@ def _show(changes: "Changes", model: str, notice: str | None, as_json: bool) -> 
             (row["species"], row["before"], row["after"], f"{row['change']:+}", row["first_counted"]) for row in species
         )
         print_table(["Species", "FCUs before", "After", "Change", "In frames first counted"], rows)
-    say(f"Counted {changes.recounted:,} frame(s) with {model}; the counts of {changes.changed:,} changed.")
+    counted = changes.recounted - len(changes.not_assessed)
+    say(f"Counted {counted:,} frame(s) with {model}; the counts of {changes.changed:,} changed.")
     for frame_id, reason in list(changes.not_assessed.items())[:NAMED_FRAMES]:
         say(f"Frame {frame_id[:12]} was not assessed: {reason}", "yellow")
     if len(changes.not_assessed) > NAMED_FRAMES:

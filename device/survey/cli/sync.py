@@ -122,11 +122,16 @@ def _show(outcome: "Outcome", collected: bool, as_json: bool) -> None:
 @options.data
 def free(data: Path | None) -> None:
     """Delete this rig's copies of the photos that a hub has confirmed by hash."""
+    from survey.records.exchange import photos_in_state
     from survey.records.upkeep import free_photos
 
     survey = options.open_survey(data)
     number, size = free_photos(survey)
     click.echo(f"Freed {number} photos ({size / 1e6:,.0f} MB). There is room for about {survey.room_photos():,}.")
+    if uncounted := len(photos_in_state(survey, "confirmed")):
+        say(f"{uncounted} more are at the hub, but still to be counted here: run `survey recount`, and free again.")
+    if unconfirmed := len(photos_in_state(survey, "held", "sent")):
+        say(f"{unconfirmed} more are not confirmed by a hub yet: run `survey sync`.")
 
 
 @click.command()

@@ -51,6 +51,10 @@ def list_frames(survey: Survey, scope: Scope, last: int = -1) -> list[sqlite3.Ro
     return survey.db.execute(sql, [*values, last]).fetchall()[::-1]
 
 
+def has_frames(survey: Survey, plot_id: str) -> bool:
+    return bool(survey.db.value("SELECT 1 FROM frames WHERE plot_id = ? LIMIT 1", [plot_id]))
+
+
 def any_trial(survey: Survey, frames: Iterable[sqlite3.Row]) -> bool:
     """Whether any of these frames shows a trial model's count."""
     trial = {model.id for model in survey.journal.of_kind(Model) if model.trial_only}
