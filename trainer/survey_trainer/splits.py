@@ -23,8 +23,12 @@ def _known_day(photo: LabelledPhoto) -> date:
     raise SurveyError(f"{photo.path} has no date in its name or EXIF, so it cannot be split by day")
 
 
+def _boxed(photo: LabelledPhoto) -> tuple[str, ...]:
+    return tuple(sorted(photo.names))
+
+
 GROUPINGS: dict[str, Key] = {
-    "photo": lambda photo: (photo.fingerprint(), tuple(sorted(photo.names))),
+    "photo": lambda photo: (photo.fingerprint(), _boxed(photo)),
     "day": _known_day,
     "site": lambda photo: photo.known.site or photo.path.parent,
 }
@@ -61,11 +65,16 @@ def assign_splits(photos: Sequence[LabelledPhoto], by: str = "photo", seed: int 
 
 
 def _by_look(photos: Sequence[LabelledPhoto]) -> Key:
-    """One key for a photo and its copies, also those that were resized or saved again."""
+    """One key for a photo and its copies, also those that were resized or saved again.
+
+    Only photos with the same flowers boxed are compared, so most are never decoded.
+    """
     exact = GROUPINGS["photo"]
     alike = DisjointSet(map(exact, photos))
-    for photo, other in near_copies(photos):
-        alike.merge(exact(photo), exact(other))
+    twins = [photo for group in _group(photos, _boxed) if len(group) > 1 for photo in group if photo.names]
+    for photo, other in near_copies(twins):
+        if _boxed(photo) == _boxed(other):
+            alike.merge(exact(photo), exact(other))
     return lambda photo: alike[exact(photo)]
 
 
