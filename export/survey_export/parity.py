@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from survey.counting.counter import Counter
 from survey_export.cases import Case
 from survey_trainer import metrics
@@ -42,9 +44,11 @@ def compare(reference: Counter, exported: Mapping[str, Counter], cases: Iterable
     ]
     tallies = []
     for counter, own in zip(counters, zip(*outcomes, strict=True), strict=True):
-        counted, _ = metrics.count_tables(own, counter.rules.thresholds)
+        counted, true = metrics.count_tables(own, counter.rules.thresholds)
         totals = dict(zip(counter.rules.species, counted.sum(axis=0).tolist(), strict=True))
-        tallies.append(Tally(metrics.ap50(own), totals))
+        # By boxes: in a plain mean, one flower of a rare species would decide.
+        ap50 = np.nansum(metrics.average_precision(own)[0] * true.sum(axis=0)) / max(1, true.sum())
+        tallies.append(Tally(float(ap50), totals))
     return Parity(tallies[0], dict(zip(exported, tallies[1:], strict=True)))
 
 

@@ -1,16 +1,19 @@
 import zipfile
+from types import SimpleNamespace
 
+import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
-from helpers import lines, run
+from helpers import box, lines, run
+from survey.counting.detections import Detections
 from survey.models.file import STAGES, ModelFile, pack
 from survey.models.graph import PROPOSALS_PER_RUN
 from survey_export import exporting
-from survey_export.cases import parity_cases
+from survey_export.cases import Case, parity_cases
 from survey_export.cli import main
-from survey_export.parity import Parity, Tally
+from survey_export.parity import Parity, Tally, compare
 from survey_trainer.checkpoint import Checkpoint
 from survey_trainer.cli import main as train
 
@@ -77,6 +80,18 @@ def test_a_broken_export_fails_the_gate_and_no_model_is_written(trained, exporte
 def test_the_gates_limits(ap50, totals, failure):
     failures = Parity(Tally(0.8, {"a": 1000, "b": 10}), {"x": Tally(ap50, totals)}).failures()
     assert [failure in message for message in failures] == [True] * bool(failure)
+
+
+def test_one_flower_of_a_rare_species_does_not_decide_the_gate():
+    boxes, labels = np.array([box(n) for n in range(300)]), np.array([0] * 298 + [1] * 2)
+    rules = SimpleNamespace(species=("common", "rare"), thresholds=(0.5, 0.5))
+
+    def finding(found):
+        return SimpleNamespace(rules=rules, detect=lambda _: Detections(boxes, np.eye(2)[labels])[found])
+
+    exported = {"one less": finding(np.arange(299)), "shifted": finding(np.arange(9, 300))}
+    failures = compare(finding(np.arange(300)), exported, [Case(None, boxes, labels)]).failures()
+    assert failures[0].startswith("shifted: AP50")
 
 
 def test_one_flower_at_a_threshold_does_not_fail_a_small_set():
