@@ -61,7 +61,7 @@ def paper_exported(device: str) -> Contender:
         for _ in range(30):
             network.backbone(torch.rand(1, 3, 128, 128) * 4 - 2)
     rules = {"species": tuple(map(str, range(PAPER_SPECIES))), "thresholds": (0.6,) * PAPER_SPECIES}
-    rules |= {"strides": preset.strides, "max_tile_px": preset.max_tile_px, "objectness_weight": 0, "enlargement": 1}
+    rules |= {"strides": preset.strides, "max_tile_px": preset.max_tile_px, "objectness_weight": 0}
     card = ModelFile.load(STARTER).card.model_copy(update=rules | {"pixels_per_m2": preset.max_pixels_per_m2})
     model = ModelFile.parse(pack(card, export_graph(Checkpoint(network, card))), STARTER)
     detector = (
@@ -74,7 +74,11 @@ def paper_exported(device: str) -> Contender:
     logit = np.sort(GraphDetector(CpuProgram(model), card.strides).scan(ground).objectness, None)[
         -PROPOSALS_PER_PAPER_TILE
     ]
-    floor = {"lowest_objectness": float(1 / (1 + np.exp(-logit))), "largest_fcu_px": 448}
+    floor = {
+        "lowest_objectness": float(1 / (1 + np.exp(-logit))),
+        "largest_fcu_px": 448,
+        "second_look_below_pixels_per_m2": 0,
+    }
     return _through(Counter(detector, card.model_copy(update=floor)))
 
 

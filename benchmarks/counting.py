@@ -25,10 +25,9 @@ from typing import Any, NamedTuple
 
 import contenders
 
-from survey.counting.footprint import Footprint
+from survey.counting.footprint import Footprint, working_size
 from survey.counting.geometry import Size
 from survey.demo.meadow import render, scatter
-from survey.models.file import STARTER, ModelFile
 
 SPARSE = {"daisy": 18, "dandelion": 9, "tulip": 3, "rose": 2, "sunflower": 1}
 CROWDED = {"daisy": 400, "dandelion": 200, "tulip": 50, "rose": 44, "sunflower": 10}
@@ -126,7 +125,7 @@ def run(options: argparse.Namespace, paths: list[Path]) -> None:
             apart(contenders.machine_gflops, options.device, precision),
         )
         print(f"{gflop:.1f} GFLOP per working megapixel; this machine does {rate:.0f} GFLOP/s in {precision}")
-        sizes = (ModelFile.load(STARTER).card.working_size(Size(*size), Footprint()) for _, size in PHOTOS.values())
+        sizes = (working_size(Size(*size), Footprint(), 7.5e6) for _, size in PHOTOS.values())
         rows["Floor: arithmetic"] = seconds(size.pixels / 1e6 * gflop / rate for size in sizes)
         runs = RUNS if options.device == "cuda" else 1
         paper, _ = apart(measure, contenders.paper, options.device, paths, runs)

@@ -7,6 +7,7 @@ from itertools import cycle
 import numpy as np
 
 from survey.counting.detector import PAD_RGB, pad
+from survey.counting.footprint import working_size
 from survey.counting.geometry import Floats, Ints, Pixels, Rect, Size, sides
 from survey.demo.meadow import render
 from survey.errors import SurveyError
@@ -42,7 +43,7 @@ def reference_tiles(photos: Sequence[LabelledPhoto], card: ModelCard) -> dict[st
 
 def _cases(photos: Sequence[LabelledPhoto], card: ModelCard) -> Iterator[Case]:
     for photo in in_model_terms(photos, card):
-        size = card.working_size(photo.size, photo.footprint)
+        size = working_size(photo.size, photo.footprint, card.pixels_per_m2)
         yield Case(photo.decode(size), photo.boxes / photo.size.xyxy * size.xyxy, photo.labels(card.species))
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from survey.counting.counter import Counter
 from survey.counting.detections import Detections
 from survey.counting.detector import Scan, padded_size
 from survey.counting.footprint import Footprint, working_size
-from survey.counting.geometry import Size, areas, iou, round_up, sides
+from survey.counting.geometry import Rect, Size, areas, iou, round_up, sides
 from survey.counting.photo import Photo
 from survey.counting.rules import Rules
 from survey.counting.suppression import find_rivals
@@ -164,17 +165,22 @@ def test_frames_are_reduced_by_ground_resolution(frame, area_m2, expected):
     assert working_size(Size(*frame), Footprint(area_m2), 7.5e6) == expected
 
 
-@pytest.mark.parametrize(
-    ("frame", "expected"), [((500, 300), (700, 420)), ((2500, 2000), (3062, 2450)), ((6720, 4480), (3360, 2240))]
-)
-def test_a_model_that_enlarges_does_so_only_up_to_its_working_resolution(frame, expected):
-    assert RULES.model_copy(update={"enlargement": 1.4}).working_size(Size(*frame), Footprint()) == expected
-
-
 @pytest.fixture
 def photo(tmp_path):
     Image.new("RGB", (1000, 800)).save(tmp_path / "a.jpg")
     return Photo.open(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize(("area_m2", "flowers"), [(1, 3), (0.2, 2)])
+def test_a_second_look_at_a_coarse_frame_adds_what_was_missed_and_doubles_nothing(area_m2, flowers, tmp_path):
+    Image.new("RGB", (500, 400)).save(tmp_path / "a.jpg")
+    truth = np.array([(100, 100, 400, 390), (10, 10, 60, 60), (450, 20, 460, 30)], float)
+    looks = [Oracle(truth[:2], [Rect(0, 0, 500, 400)]), Oracle(1.4 * truth[1:], [Rect(0, 0, 700, 560)])]
+    rules = RULES.model_copy(update={"second_look_below_pixels_per_m2": 5e5})
+    counter = Counter(SimpleNamespace(scan=lambda tile: looks.pop(0).scan(tile)), rules)
+    found = counter.count(counter.view(Photo.open(tmp_path / "a.jpg"), Footprint(area_m2)))
+    assert len(found) == flowers
+    assert (iou(found.boxes, truth).max(axis=1) > 0.7).all()
 
 
 def test_a_quadrat_sets_the_scale_and_only_flowers_centred_inside_it_count(photo):

@@ -33,7 +33,7 @@ def test_a_fitted_model_finds_flowers_in_photos_it_has_not_seen(dataset, trained
     assert scores["ap50"] > 0.7
     assert scores["photos"] == 30 - len(card.photos["train"]) - len(card.photos["valid"])
     assert "Confusion matrix" in (tmp_path / "e.html").read_text()
-    assert card.pixels_per_m2 == pytest.approx(384 * 320 * card.enlargement**2)
+    assert card.pixels_per_m2 == 384 * 320
     assert list((trained / "logs").glob("events.out.tfevents.*"))
     assert lines("evaluate", dataset, "--model", trained, "--per-tile", command=main)[0]["unit"] == "tiles"
 

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import track
 
 from survey.counting.counter import Counter
+from survey.counting.footprint import working_size
 from survey.counting.geometry import Rect
 from survey.counting.photo import Photo
 from survey.counting.rescoring import Occasion, rescore
@@ -117,9 +118,9 @@ def _outcomes(counter: Counter, members: Sequence[LabelledPhoto]) -> Iterator[Ou
                 counter.candidates(counter.view(photo, whole.footprint, occasion)), whole.boxes, whole.labels(species)
             )
         return
-    size = counter.rules.working_size(photo.size, members[0].footprint)
+    size = working_size(photo.size, members[0].footprint, counter.rules.pixels_per_m2)
     pixels, scale = photo.decode(size), size.xyxy / photo.size.xyxy
     for tile in members:
         rect = Rect(*np.rint(np.array(tile.rect) * scale).astype(int).tolist())
-        found = rescore(counter.detect(rect.crop(pixels)), counter.rules, occasion)
+        found = rescore(counter.detect(rect.crop(pixels), tile.footprint.pixels_per_m2(size)), counter.rules, occasion)
         yield Outcome(found.with_boxes((found.boxes + rect.offset) / scale), tile.boxes, tile.labels(species))

@@ -12,7 +12,7 @@ import torch
 from filelock import FileLock
 from torchvision.models.detection import FasterRCNN
 
-from survey.counting.counter import Counter
+from survey.counting.counter import ENLARGEMENT, Counter
 from survey.counting.geometry import sides
 from survey.errors import SurveyError
 from survey.models.card import ModelCard
@@ -89,12 +89,7 @@ def fit(
         return None
 
     network.to("cuda" if torch.cuda.is_available() else "cpu")
-    tried = []
-    for option in _with_and_without_enlarging(card, valid, settings):
-        sized = PhotoCache(cache.folder, option.pixels_per_m2, option.enlargement)
-        sized.fill(valid)
-        tried.append(calibrate(option, train, valid, _outcomes(network, option, valid, sized)))
-    card = clearly_best(tried)
+    card = calibrated(network, card, train, valid, cache)
     validating = {photo.path for photo in valid}
     whole = [photo for photo in photos if photo.path in validating]
     write_coco(thinned(whole, card.pixels_per_m2, megapixels=100), out / VALIDATION_NAME)
@@ -153,14 +148,18 @@ def _draft_card(selection: Selection, settings: Settings, parent: ModelCard | No
     )
 
 
-def _with_and_without_enlarging(card: ModelCard, valid: Sequence[LabelledPhoto], settings: Settings) -> list[ModelCard]:
-    """Training has shown the network its flowers at this size too, so the validation photos can choose."""
-    preset = PRESETS[card.preset]
-    finest = settings.pixels_per_m2 or min(card.pixels_per_m2 * preset.enlargement**2, preset.max_pixels_per_m2)
-    update = {"pixels_per_m2": finest, "enlargement": preset.enlargement}
-    enlarged = card.model_copy(update=update | {"largest_fcu_px": math.ceil(card.largest_fcu_px * preset.enlargement)})
-    sizes = [[option.working_size(photo.size, photo.footprint) for photo in valid] for option in (card, enlarged)]
-    return [card] if sizes[0] == sizes[1] else [card, enlarged]
+def calibrated(
+    network: FasterRCNN,
+    card: ModelCard,
+    train: Sequence[LabelledPhoto],
+    valid: Sequence[LabelledPhoto],
+    cache: PhotoCache,
+) -> ModelCard:
+    """A second look is tried only on photos so coarse that, enlarged, they stay within the preset's resolution."""
+    options, limit = [card], PRESETS[card.preset].max_pixels_per_m2 / ENLARGEMENT**2
+    if card.preset == "edge" and min(card.pixels_per_m2, *(photo.pixels_per_m2 for photo in valid)) < limit:
+        options.append(card.model_copy(update={"second_look_below_pixels_per_m2": round(limit)}))
+    return clearly_best([calibrate(own, train, valid, _outcomes(network, own, valid, cache)) for own in options])
 
 
 def _plan(
@@ -196,5 +195,6 @@ def _outcomes(
     outcomes = []
     for photo in photos:
         pixels, boxes = cache.view(photo)
-        outcomes.append(metrics.Outcome(counter.detect(pixels), boxes, photo.labels(card.species)))
+        found = counter.detect(pixels, min(photo.pixels_per_m2, card.pixels_per_m2))
+        outcomes.append(metrics.Outcome(found, boxes, photo.labels(card.species)))
     return outcomes

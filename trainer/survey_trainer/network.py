@@ -26,14 +26,12 @@ class Preset:
     max_tile_px: int
     lowest_objectness: float
     objectness_weight: float
-    enlargement: float
-    """Tried on the validation photos, where they are coarser than the working resolution may be."""
 
 
 PRESETS = {
-    "edge": Preset("mobilenetv4_conv_small.e2400_r224_in1k", (8, 16, 32), 7.5e6, 3712, 0.1, 0.5, 1.4),
+    "edge": Preset("mobilenetv4_conv_small.e2400_r224_in1k", (8, 16, 32), 7.5e6, 3712, 0.1, 0.5),
     # torchvision's resizing, which the paper leaves on, shows the network an EWD tile at this resolution.
-    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 1600, 0.2, 0.0, 1.0),
+    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 1600, 0.2, 0.0),
 }
 
 

@@ -21,7 +21,6 @@ from survey_trainer.datasets.model import BadLabels, LabelledPhoto
 class PhotoCache:
     folder: Path
     pixels_per_m2: float
-    enlargement: float = 1
 
     def fill(self, photos: Sequence[LabelledPhoto]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -47,7 +46,7 @@ class PhotoCache:
         return region.crop(np.load(self._file(photo), mmap_mode="r")), photo.boxes * scale - region.offset
 
     def _size(self, photo: LabelledPhoto) -> Size:
-        return working_size(photo.size, photo.footprint, self.pixels_per_m2, self.enlargement)
+        return working_size(photo.size, photo.footprint, self.pixels_per_m2)
 
     def _file(self, photo: LabelledPhoto) -> Path:
         stat = photo.path.stat()

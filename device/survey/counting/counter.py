@@ -1,13 +1,14 @@
 """The counter. Capture, evaluation and the parity gate all run this one."""
 
+import math
 from dataclasses import dataclass
 
 from survey.counting.detections import Detections
 from survey.counting.detector import TileDetector
-from survey.counting.footprint import Footprint
+from survey.counting.footprint import Footprint, working_size
 from survey.counting.geometry import Pixels, Size, centres, sides
-from survey.counting.merge import merge_across_tiles, merge_within_tile
-from survey.counting.photo import Photo
+from survey.counting.merge import merge_across_tiles, merge_rivals
+from survey.counting.photo import Photo, resized
 from survey.counting.proposals import search
 from survey.counting.rescoring import UNKNOWN_OCCASION, Occasion, rescore
 from survey.counting.rules import Rules
@@ -15,6 +16,8 @@ from survey.counting.tiling import Tile, plan_tiles
 from survey.errors import NotAssessed
 
 LOWEST_SCORE = 0.01
+ENLARGEMENT = 1.4
+"""Of a second look. Training shows the network its flowers at this size too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,7 @@ class Counter:
                 f"too coarse: {resolution:,.0f} pixels per m², and the model needs {coarsest:,.0f}; "
                 "photograph from lower down, or check the area"
             )
-        pixels = photo.decode(self.rules.working_size(photo.size, footprint))
+        pixels = photo.decode(working_size(photo.size, footprint, self.rules.pixels_per_m2))
         return View(pixels, photo.size, footprint, occasion)
 
     def count(self, view: View) -> Detections:
@@ -51,13 +54,21 @@ class Counter:
 
     def candidates(self, view: View) -> Detections:
         """As `count`, but with the doubtful detections too."""
-        found = rescore(self.detect(view.pixels), self.rules, view.occasion)
+        resolution = view.footprint.pixels_per_m2(Size.of(view.pixels))
+        found = rescore(self.detect(view.pixels, resolution), self.rules, view.occasion)
         found = found.with_boxes(found.boxes / Size.of(view.pixels).xyxy * view.full_size.xyxy)
         return found[view.footprint.contains(centres(found.boxes), view.full_size)]
 
-    def detect(self, pixels: Pixels) -> Detections:
-        """Candidates in a picture that is at the working resolution already, before rescoring."""
-        overlap = self.rules.largest_fcu_px
+    def detect(self, pixels: Pixels, pixels_per_m2: float = math.inf) -> Detections:
+        """Candidates, before rescoring, in a picture that is no finer than the working resolution."""
+        found, size = self._detect_in_tiles(pixels, self.rules.largest_fcu_px), Size.of(pixels)
+        if pixels_per_m2 >= self.rules.second_look_below_pixels_per_m2:
+            return found
+        larger = Size(*(round(side * ENLARGEMENT) for side in size))
+        more = self._detect_in_tiles(resized(pixels, larger), math.ceil(self.rules.largest_fcu_px * ENLARGEMENT))
+        return merge_rivals(Detections.join([found, more.with_boxes(more.boxes / larger.xyxy * size.xyxy)]))
+
+    def _detect_in_tiles(self, pixels: Pixels, overlap: int) -> Detections:
         tiles = plan_tiles(Size.of(pixels), self.rules.max_tile_px, overlap, self.rules.strides[-1])
         found = [self._detect_in_tile(pixels, tile) for tile in tiles]
         return merge_across_tiles(tiles, found, slack_px=overlap / 6)
@@ -65,4 +76,4 @@ class Counter:
     def _detect_in_tile(self, pixels: Pixels, tile: Tile) -> Detections:
         found = search(self.detector.scan(tile.rect.crop(pixels)), self.rules)
         found = found.with_boxes(tile.rect.clip(found.boxes + tile.rect.offset))
-        return merge_within_tile(found[(found.scores >= LOWEST_SCORE) & (sides(found.boxes).min(axis=1) >= 1)])
+        return merge_rivals(found[(found.scores >= LOWEST_SCORE) & (sides(found.boxes).min(axis=1) >= 1)])

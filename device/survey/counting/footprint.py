@@ -54,9 +54,9 @@ def in_outline_order(corners: Corners) -> Corners:
     return ordered
 
 
-def working_size(frame: Size, footprint: Footprint, pixels_per_m2: float, enlargement: float = 1) -> Size:
-    """The size that brings a frame to a model's ground resolution, or as near as `enlargement` allows."""
-    scale = min(enlargement, math.sqrt(pixels_per_m2 / footprint.pixels_per_m2(frame)))
+def working_size(frame: Size, footprint: Footprint, pixels_per_m2: float) -> Size:
+    """The size that brings a frame to a model's ground resolution. A coarser frame stays as it is."""
+    scale = min(1.0, math.sqrt(pixels_per_m2 / footprint.pixels_per_m2(frame)))
     # A JPEG decoder halves for free, which is worth 3% more pixels a side.
     halved = 2 ** math.ceil(math.log2(scale))
     if halved <= scale * 1.03:

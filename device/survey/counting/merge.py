@@ -11,13 +11,13 @@ from survey.counting.suppression import find_rivals
 from survey.counting.tiling import Tile
 
 SAME_FLOWER_IOU = 0.45
-"""Within a tile. Neighbouring flowers overlap more than this in well under 1% of cases."""
+"""Neighbouring flowers overlap more than this in well under 1% of cases."""
 VOTING_IOU = 0.6
 SEAM_IOU = 0.3
 """Across tiles, where each box has at most one partner, so the bar can be lower."""
 
 
-def merge_within_tile(proposals: Detections) -> Detections:
+def merge_rivals(proposals: Detections) -> Detections:
     """Suppression whatever the species. Each surviving box is the weighted mean of those that agree."""
     ranked = proposals[np.argsort(-proposals.scores, kind="stable")]
     rivals = find_rivals(ranked.boxes, SAME_FLOWER_IOU)

@@ -65,7 +65,7 @@ class Photo:
             plain_jpeg = image.format in ("JPEG", "MPO") and image.mode != "CMYK"
             pixels = _decode_jpeg(self.source, wanted) if plain_jpeg else None
             pixels = _rgb(image) if pixels is None else pixels
-        return pixels if Size.of(pixels) == wanted and turn == 1 else _upright(_resized(pixels, wanted), turn)
+        return pixels if Size.of(pixels) == wanted and turn == 1 else _upright(resized(pixels, wanted), turn)
 
 
 def tags_of(image: Image.Image, directory: int | None = None) -> dict[int, Any]:
@@ -176,7 +176,7 @@ def _rgb(image: Image.Image) -> Pixels:
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def _resized(pixels: Pixels, size: Size) -> Pixels:
+def resized(pixels: Pixels, size: Size) -> Pixels:
     import cv2
 
     # Interpolating is five times as fast as averaging, and down to half size it skips no pixel.

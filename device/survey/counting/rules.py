@@ -2,9 +2,6 @@
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-from survey.counting.footprint import Footprint, working_size
-from survey.counting.geometry import Size
-
 OTHER_FLOWER = "other flower"
 """The class of flowers too rare to learn. It is not a species: leave it out of richness and diversity."""
 UNKNOWN_FLOWER = "unknown flower"
@@ -31,8 +28,8 @@ class Rules(BaseModel):
     """Per species, the score from which a detection counts."""
     pixels_per_m2: PositiveFloat
     """The working resolution. Finer frames are reduced to it."""
-    enlargement: float = Field(default=1, ge=1, le=2)
-    """The most that a coarser frame is enlarged. It adds no detail, but gives a small flower more cells."""
+    second_look_below_pixels_per_m2: float = 0
+    """A coarser frame is also searched enlarged. That adds no detail, but gives a small flower more cells."""
     coarsest_pixels_per_m2: float
     largest_fcu_px: PositiveInt
     """The longest box side met in training, at the working resolution. Tiles overlap by this much."""
@@ -44,9 +41,6 @@ class Rules(BaseModel):
     objectness_weight: float = Field(ge=0, le=1)
     """The first stage's share in a score, which is a weighted geometric mean of the two stages'."""
     rescoring: Rescoring = Rescoring()
-
-    def working_size(self, frame: Size, footprint: Footprint) -> Size:
-        return working_size(frame, footprint, self.pixels_per_m2, self.enlargement)
 
     @model_validator(mode="after")
     def _one_threshold_each(self) -> "Rules":
