@@ -31,7 +31,7 @@ class Preset:
 PRESETS = {
     "edge": Preset("mobilenetv4_conv_small.e2400_r224_in1k", (8, 16, 32), 7.5e6, 3712, 0.1, 0.5),
     # torchvision's resizing, which the paper leaves on, shows the network an EWD tile at this resolution.
-    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 1600, 0.2, 0.0),
+    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 2688, 0.2, 0.0),
 }
 
 
