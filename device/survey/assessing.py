@@ -1,10 +1,8 @@
 """Running a model on a photo or a logged frame, with the result in the records' terms."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from survey.counting.counter import View
-from survey.counting.footprint import Footprint
 from survey.counting.photo import Photo
 from survey.counting.rescoring import Occasion
 from survey.errors import NotAssessed
@@ -21,15 +19,12 @@ UNLOGGED = "0" * 64
 class Assessor:
     model: LoadedModel
 
-    def view(self, source: Path, footprint: Footprint, occasion: Occasion) -> View | NotAssessed:
-        try:
-            return self.model.counter.view(Photo.open(source), footprint, occasion)
-        except NotAssessed as error:
-            return error
-
     def view_frame(self, survey: Survey, state: FrameState) -> View | NotAssessed:
         occasion = Occasion(state.believable_day, state.frame.habitat)
-        return self.view(survey.photo_of(state), state.footprint, occasion)
+        try:
+            return self.model.counter.view(Photo.open(survey.photo_of(state)), state.footprint, occasion)
+        except NotAssessed as error:
+            return error
 
     def assess(self, view: View | NotAssessed, frame_id: str = UNLOGGED) -> Count:
         card = self.model.file.card

@@ -40,7 +40,8 @@ _SENSITIVE = {
 
 class Catalogue:
     def __init__(self, survey: Survey) -> None:
-        self.known = _read(SHIPPED, {}) | survey.journal.latest(Species)
+        self.shipped = _read(SHIPPED, {})
+        self.known = self.shipped | survey.journal.latest(Species)
 
     def __getitem__(self, name: str) -> Species:
         unknown = Species(name=name)

@@ -118,14 +118,14 @@ def write_tiles(tiles: Sequence[LabelledPhoto], folder: Path) -> None:
     require_empty(folder)
 
     def write(number: int, members: list[LabelledPhoto]) -> None:
-        pixels = members[0].decode()
+        pixels, known = members[0].decode(), Circumstances(day_of(members[0]), habitat_of(members[0]))
         for tile in members:
             rect = tile.rect
             path = folder / (tile.split or "") / f"{tile.path.stem}_{number}_{rect.left}_{rect.top}.jpg"
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(rect.crop(pixels)).save(path, quality=95, subsampling=0)
             footprint = Footprint.stated(rect.size.pixels / tile.pixels_per_m2)
-            boxes, known = tile.boxes - rect.offset, Circumstances(day_of(tile), habitat_of(tile))
+            boxes = tile.boxes - rect.offset
             write_voc(LabelledPhoto(path, rect.size, boxes, tile.names, footprint=footprint, known=known))
 
     by_photo = [list(members) for _, members in groupby(sorted(tiles, key=lambda t: t.path), lambda t: t.path)]

@@ -52,13 +52,14 @@ def count(
     settings = load_settings(data) if data else Settings()
 
     def prepare(path: Path) -> tuple[Footprint, View | NotAssessed]:
+        footprint = Footprint.stated(area_m2)
         try:
             photo, metadata = Photo.open(path), read_metadata(path)
+            footprint = footprint_of(photo, metadata, None, settings, area_m2)
+            day = metadata.taken.date() if metadata.taken and metadata.taken.year > RESET_CLOCK_YEAR else None
+            return footprint, assessor.model.counter.view(photo, footprint, Occasion(day, habitat))
         except NotAssessed as error:
-            return Footprint.stated(area_m2), error
-        footprint = footprint_of(photo, metadata, None, settings, area_m2)
-        day = metadata.taken.date() if metadata.taken and metadata.taken.year > RESET_CLOCK_YEAR else None
-        return footprint, assessor.view(path, footprint, Occasion(day, habitat))
+            return footprint, error
 
     for path, (footprint, view) in ahead(prepare, paths):
         outcome = assessor.assess(view)

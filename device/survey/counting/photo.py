@@ -43,7 +43,7 @@ class Photo:
         with open_image(source) as image:
             orientation = image.info.get("original_orientation") or tags_of(image).get(ExifTags.Base.Orientation, 1)
             orientation = orientation if orientation in range(1, 9) else 1
-            return cls(source, _turned(Size(*image.size), _turn_left(image, orientation)), orientation)
+            return cls(source, _turned(Size(*image.size), _turn_still_due(image, orientation)), orientation)
 
     @property
     def stored_size(self) -> Size:
@@ -60,7 +60,7 @@ class Photo:
     def decode(self, size: Size | None = None) -> Pixels:
         """The upright picture, at `size`."""
         with open_image(self.source) as image:
-            turn = _turn_left(image, self.orientation)
+            turn = _turn_still_due(image, self.orientation)
             wanted = _turned(size or self.size, turn)
             plain_jpeg = image.format in ("JPEG", "MPO") and image.mode != "CMYK"
             pixels = _decode_jpeg(self.source, wanted) if plain_jpeg else None
@@ -76,7 +76,7 @@ def tags_of(image: Image.Image, directory: int | None = None) -> dict[int, Any]:
         return {}
 
 
-def _turn_left(image: Image.Image, orientation: int) -> int:
+def _turn_still_due(image: Image.Image, orientation: int) -> int:
     """The TIFF and HEIF readers turn the picture upright themselves."""
     return 1 if image.format in ("TIFF", "HEIF") else orientation
 

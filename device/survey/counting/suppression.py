@@ -16,7 +16,6 @@ class Rivals(NamedTuple):
 
     better: Ints
     worse: Ints
-    iou: Floats
 
     def survivors(self, count: int) -> Mask:
         """The boxes that no survivor beats. Each round settles one more link in a chain of rivals."""
@@ -41,6 +40,5 @@ def find_rivals(ranked: Floats, min_iou: float) -> Rivals:
     second = np.arange(len(first)) - np.repeat(followers.cumsum() - followers, followers) + first + 1
     level = np.abs(top[second] - np.repeat(top, followers)) <= np.repeat(slack / min_iou * (bottom - top), followers)
     first, second = order[first[level]], order[second[level]]
-    overlap = paired_iou(ranked[first], ranked[second])
-    close = overlap >= min_iou
-    return Rivals(np.minimum(first, second)[close], np.maximum(first, second)[close], overlap[close])
+    close = paired_iou(ranked[first], ranked[second]) >= min_iou
+    return Rivals(np.minimum(first, second)[close], np.maximum(first, second)[close])

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from survey.models.card import TRIAL_NOTICE
 from survey.records.entries import Species
 from survey.reports.visits import Results
-from survey.species import COLUMNS, SHIPPED
-from survey.tables import read_table
 
 DEMO_NOTICE = "These frames are rendered demo meadows, not observations."
 
@@ -57,9 +55,9 @@ def notices(results: Results) -> list[str]:
 
 def _other_count_units(results: Results) -> Iterator[str]:
     """A model does not record what its boxes hold, so the shipped table is all there is to check against."""
-    counted = {Species(name=name).key for name in results.species}
-    for row in read_table(SHIPPED, COLUMNS, required=2):
-        facts, boxed = results.catalogue[row.text("name")], row.text("count_unit")
-        converts = facts.key in counted and (facts.flowers_per_fcu or facts.fcus_per_plant)
+    reported = {Species(name=name).key for name in results.species}
+    for key, shipped in results.catalogue.shipped.items():
+        facts, boxed = results.catalogue.known[key], shipped.count_unit
+        converts = key in reported and (facts.flowers_per_fcu or facts.fcus_per_plant)
         if converts and boxed and (facts.count_unit or boxed).casefold() != boxed:
             yield f"{facts.name} per {facts.count_unit}, not {boxed}"
