@@ -14,10 +14,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from survey_trainer.balancing import balance
 from survey_trainer.datasets.model import LabelledPhoto, Split, boxes_per_species
 from survey_trainer.datasets.reader import read_datasets
-from survey_trainer.selection import split_tiles
+from survey_trainer.preparation.balancing import balance
+from survey_trainer.preparation.selection import split_tiles
 
 QUOTAS: dict[Split, int] = {"train": 250, "valid": 50, "test": 50}
 

@@ -17,7 +17,8 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from survey.records.entries import Count, Entry, Frame, Model, Plot, Position, Site, Species
+from survey.ground.position import Position
+from survey.records.entries import Count, Entry, Frame, Model, Plot, Site, Species
 from survey.records.folder import Survey, sha256
 
 SITES, ROUNDS, FRAMES_PER_VISIT, DEVICES, FCUS_PER_FRAME = 20, 10, 5, 3, 30

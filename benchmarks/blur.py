@@ -16,11 +16,11 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage, signal
 
-from survey.counting.footprint import Footprint
-from survey.counting.geometry import Floats, Pixels
-from survey.counting.photo import Photo, find_photos
-from survey.rig import quality
-from survey.rig.repeats import ground_pattern, same_ground
+from survey.geometry import Floats, Pixels
+from survey.ground.footprint import Footprint
+from survey.imaging import quality
+from survey.imaging.photo import Photo, find_photos
+from survey.imaging.repeats import ground_pattern, same_ground
 
 SHARP = ("none", 0)
 BLURRED = [("Gaussian", 2), ("Gaussian", 4), ("motion", 9), ("motion", 17)]

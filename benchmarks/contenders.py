@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from survey.counting.counter import Counter
-from survey.counting.footprint import Footprint
-from survey.counting.photo import Photo
+from survey.ground.footprint import Footprint
+from survey.imaging.photo import Photo
 from survey.models.backends import load_model
 from survey.models.file import STARTER, ModelFile, pack
 
@@ -52,8 +52,8 @@ def paper_exported(device: str) -> Contender:
     from survey.models.graph import GraphDetector, PerSizeDetector, dimensions
     from survey.models.onnx_runtime import BoundProgram, CpuProgram
     from survey_export.to_onnx import export_graph
-    from survey_trainer.checkpoint import Checkpoint
-    from survey_trainer.network import PRESETS, build_network
+    from survey_trainer.networks.checkpoint import Checkpoint
+    from survey_trainer.networks.network import PRESETS, build_network
 
     preset, network = PRESETS["paper"], build_network("paper", "resnet50", PAPER_SPECIES)
     ground = np.array(render([], 0, (896, 800)).image)
@@ -87,7 +87,7 @@ def our_gflop_per_megapixel() -> float:
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
-    from survey_trainer.network import build_network
+    from survey_trainer.networks.network import build_network
 
     card = ModelFile.load(STARTER).card
     network = build_network(card.preset, card.backbone, len(card.species)).eval()

@@ -25,9 +25,9 @@ from typing import Any, NamedTuple
 
 import contenders
 
-from survey.counting.footprint import Footprint, working_size
-from survey.counting.geometry import Size
 from survey.demo.meadow import render, scatter
+from survey.geometry import Size
+from survey.ground.footprint import Footprint, working_size
 
 SPARSE = {"daisy": 18, "dandelion": 9, "tulip": 3, "rose": 2, "sunflower": 1}
 CROWDED = {"daisy": 400, "dandelion": 200, "tulip": 50, "rose": 44, "sunflower": 10}

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from survey.counting.geometry import Size
 from survey.demo.flowers import Colour, Look
 from survey.demo.meadow import FRAME_PX, render, scatter
+from survey.geometry import Size
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.writer import write_voc
 

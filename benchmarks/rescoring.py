@@ -17,10 +17,10 @@ import numpy as np
 from survey.counting.counter import Counter
 from survey.demo.flowers import LOOKS
 from survey.demo.meadow import render, scatter
-from survey_trainer import evaluation, metrics
-from survey_trainer.calibration import with_strengths
+from survey_trainer.datasets.meadows import save_meadow
 from survey_trainer.datasets.reader import read_datasets
-from survey_trainer.meadows import save_meadow
+from survey_trainer.evaluation import inference, metrics
+from survey_trainer.training.calibration import with_strengths
 
 SIZE = (640, 640)
 PHOTOS = {"train": 100, "valid": 40, "test": 60}
@@ -49,13 +49,13 @@ def render_lookalikes(folder: Path) -> None:
 
 
 def compare(dataset: Path, model: Path) -> None:
-    counter, card = evaluation.open_model(model)
-    photos, _ = evaluation.choose(read_datasets([dataset]).photos, card, "test", per_tile=False)
+    counter, card = inference.open_model(model)
+    photos, _ = inference.choose(read_datasets([dataset]).photos, card, "test", per_tile=False)
     fitted = {cue: getattr(card.rescoring, cue) for cue in OFF}
     trials = {"Off": OFF, f"As fitted: {fitted}": fitted} | {f"Only {cue}, at 1": OFF | {cue: 1} for cue in OFF}
     print("| Rescoring | AP50 | Count error |\n|---|---|---|")
     for name, strengths in trials.items():
-        outcomes = evaluation.run_model(Counter(counter.detector, with_strengths(card, **strengths)), photos).outcomes
+        outcomes = inference.run_model(Counter(counter.detector, with_strengths(card, **strengths)), photos).outcomes
         error = metrics.count_error(*metrics.count_tables(outcomes, card.thresholds))
         print(f"| {name} | {metrics.ap50(outcomes):.3f} | {error:.3f} |")
 

@@ -18,16 +18,16 @@ import click
 import numpy as np
 
 from survey.demo.meadow import render, scatter
+from survey.importing.plots import plot_named
 from survey.models.file import STARTER, ModelFile
-from survey.plots import plot_named
 from survey.records.current import FrameState
 from survey.records.folder import Survey
 from survey.rig.cameras.base import encode
 from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake, Saved
 from survey.rig.loop import Rig
+from survey.rig.settings import Settings
 from survey.rig.shots import Shot
-from survey.settings import Settings
 
 SIZE = (4056, 3040)
 WARM_UP_SHOTS = 5

@@ -83,7 +83,7 @@ TINY = ["--backbone", "test_resnet", "--weights", "none", "--crop-px", 128, "--b
 
 
 def write_dataset(folder, photos, species=("daisy", "dandelion", "rose"), first_seed=100):
-    from survey_trainer.meadows import save_meadow
+    from survey_trainer.datasets.meadows import save_meadow
 
     for seed in range(first_seed, first_seed + photos):
         counts = dict.fromkeys(species, 5) if seed % 6 else {}

@@ -6,15 +6,16 @@ from itertools import cycle
 
 import numpy as np
 
-from survey.counting.detector import PAD_RGB, pad
-from survey.counting.footprint import working_size
-from survey.counting.geometry import Floats, Ints, Pixels, Rect, Size, sides
+from survey.counting.detector import pad
 from survey.demo.meadow import render
 from survey.errors import SurveyError
+from survey.geometry import Floats, Ints, Pixels, Rect, Size, sides
+from survey.ground.footprint import working_size
+from survey.imaging.photo import PAD_RGB
 from survey.models.card import ModelCard
 from survey.models.reference import TILE_PX
 from survey_trainer.datasets.model import LabelledPhoto
-from survey_trainer.evaluation import in_model_terms
+from survey_trainer.evaluation.inference import in_model_terms
 
 CUT_OUTS = 200
 

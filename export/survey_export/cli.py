@@ -45,7 +45,7 @@ def onnx(
     from survey.models.backends import load_model
     from survey.models.file import ModelFile
     from survey_export.exporting import build_model, parity_photos
-    from survey_trainer.checkpoint import Checkpoint, checkpoint_file
+    from survey_trainer.networks.checkpoint import Checkpoint, checkpoint_file
 
     out = out or checkpoint_file(checkpoint).with_name("model.wfm")
     if out.resolve() == checkpoint_file(checkpoint).resolve():
@@ -73,7 +73,7 @@ def parity(
     """Count DATASETS with torchvision and with the MODEL file, and fail if they differ."""
     from survey.models.file import ModelFile
     from survey_export.exporting import check_parity, parity_photos
-    from survey_trainer.checkpoint import Checkpoint
+    from survey_trainer.networks.checkpoint import Checkpoint
 
     trained, exported = Checkpoint.load(checkpoint), ModelFile.load(model)
     _report(check_parity(trained, exported, parity_photos(checkpoint, datasets, area_m2), backend), as_json)
@@ -85,8 +85,8 @@ def parity(
 @options.area
 def tensorrt(model: Path | None, photo: Path | None, area_m2: float | None) -> None:
     """Build MODEL's TensorRT engines on this device, and check them against its reference detections."""
-    from survey.counting.footprint import Footprint
-    from survey.counting.photo import Photo
+    from survey.ground.footprint import Footprint
+    from survey.imaging.photo import Photo
     from survey.models.backends import load_model
     from survey.models.file import STARTER, ModelFile
 

@@ -14,9 +14,9 @@ from survey.models.reference import record_reference
 from survey_export.cases import parity_cases, reference_tiles
 from survey_export.parity import Parity, compare
 from survey_export.to_onnx import export_graph
-from survey_trainer.checkpoint import Checkpoint, checkpoint_file
 from survey_trainer.datasets.model import VALIDATION_NAME, LabelledPhoto, in_split
 from survey_trainer.datasets.reader import read_datasets
+from survey_trainer.networks.checkpoint import Checkpoint, checkpoint_file
 
 BFLOAT16 = "bfloat16"
 

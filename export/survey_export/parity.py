@@ -7,7 +7,7 @@ import numpy as np
 
 from survey.counting.counter import Counter
 from survey_export.cases import Case
-from survey_trainer import metrics
+from survey_trainer.evaluation import metrics
 
 MAX_AP50_LOSS = 0.01
 MAX_TOTAL_CHANGE = 0.01

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN
 
-from survey_trainer.network import anchor_outputs, by_cell
+from survey_trainer.networks.network import anchor_outputs, by_cell
 
 
 class Features(nn.Module):

@@ -16,7 +16,7 @@ from torchvision.models.detection import FasterRCNN
 
 from survey.models.graph import FEATURES, PROPOSALS_PER_RUN, RESULTS
 from survey_export.stages import Classify, Features
-from survey_trainer.checkpoint import Checkpoint
+from survey_trainer.networks.checkpoint import Checkpoint
 
 OPSET = 18
 

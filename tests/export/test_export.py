@@ -14,8 +14,8 @@ from survey_export import exporting
 from survey_export.cases import Case, parity_cases
 from survey_export.cli import main
 from survey_export.parity import Parity, Tally, compare
-from survey_trainer.checkpoint import Checkpoint
 from survey_trainer.cli import main as train
+from survey_trainer.networks.checkpoint import Checkpoint
 
 
 def test_both_precisions_count_what_torchvision_counts(trained, exported):

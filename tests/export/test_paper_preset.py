@@ -3,13 +3,13 @@
 import numpy as np
 
 from helpers import lines, meadow, run
-from survey.counting.geometry import iou
+from survey.geometry import iou
 from survey.models.file import PRECISIONS, ModelFile, pack
 from survey.models.graph import GraphDetector
 from survey.models.onnx_runtime import CpuProgram
 from survey_export.to_onnx import export_graph
-from survey_trainer.checkpoint import Checkpoint
 from survey_trainer.cli import main
+from survey_trainer.networks.checkpoint import Checkpoint
 
 
 def test_it_fits_on_the_balanced_tiles_and_its_graph_matches_torchvision(dataset, tmp_path):

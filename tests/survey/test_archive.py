@@ -9,8 +9,9 @@ from dwca.read import DwCAReader
 
 from helpers import MODEL_ID, NOON, box, count_entry, log, run
 from survey.errors import SurveyError
+from survey.ground.position import Position
 from survey.records.corrections import Edit
-from survey.records.entries import Model, Plot, Position, Species, plot_id, site_id
+from survey.records.entries import Model, Plot, Species, plot_id, site_id
 from survey.records.folder import Survey
 from survey.records.queries import Scope
 from survey.records.upkeep import back_up

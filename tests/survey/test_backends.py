@@ -8,8 +8,8 @@ import pytest
 import fake_gpu
 from helpers import lines, meadow, run, write_meadow
 from survey.counting.counter import Counter
-from survey.counting.geometry import Size
 from survey.errors import NotAssessed, SurveyError
+from survey.geometry import Size
 from survey.models import open_vino
 from survey.models.backends import load_model
 from survey.models.file import PRECISIONS, STAGES, STARTER, ModelFile, pack

@@ -13,19 +13,19 @@ import pytest
 from PIL import ImageFilter
 
 from helpers import lines, meadow, run, write_meadow
-from survey.assessing import Assessor
 from survey.errors import SurveyError
+from survey.ground.position import Position
+from survey.importing.plots import import_plots, plot_named
 from survey.models.file import STARTER, ModelFile
-from survey.plots import import_plots, plot_named
-from survey.records.entries import Position
+from survey.records.assessing import Assessor
 from survey.rig import cameras, shots, wiring
 from survey.rig.cameras.base import CameraError
 from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake
 from survey.rig.loop import LATE_SHOTS, Rig
 from survey.rig.sensors import Sensors
+from survey.rig.settings import Settings
 from survey.rig.shots import Shot, file_shot, watched_shots
-from survey.settings import Settings
 
 HERE = Position(latitude=51.44, longitude=5.47, accuracy_m=3, source="gpsd")
 

@@ -9,11 +9,11 @@ import pytest
 from PIL import Image
 
 from helpers import lines, meadow, run, write_meadow
-from survey.counting.footprint import Footprint
-from survey.counting.geometry import Size, iou
-from survey.counting.photo import Photo
 from survey.counting.tiling import plan_tiles
 from survey.demo.meadow import Flower, render, scatter
+from survey.geometry import Size, iou
+from survey.ground.footprint import Footprint
+from survey.imaging.photo import Photo
 from survey.models.backends import load_model
 from survey.models.file import STARTER, ModelFile
 

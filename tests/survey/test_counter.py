@@ -10,16 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from survey.counting.config import Rules
 from survey.counting.counter import Counter
 from survey.counting.detections import Detections
 from survey.counting.detector import Scan, padded_size
-from survey.counting.footprint import Footprint, working_size
-from survey.counting.geometry import Rect, Size, areas, iou, round_up, sides
-from survey.counting.photo import Photo
-from survey.counting.rules import Rules
 from survey.counting.suppression import find_rivals
 from survey.counting.tiling import plan_tiles
 from survey.errors import NotAssessed
+from survey.geometry import Rect, Size, areas, iou, round_up, sides
+from survey.ground.footprint import Footprint, working_size
+from survey.imaging.photo import Photo
 
 RULES = Rules(
     species=("a", "b", "c"),

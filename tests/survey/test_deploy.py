@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from helpers import run
-from survey.settings import Settings
+from survey.rig.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

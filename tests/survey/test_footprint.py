@@ -4,12 +4,12 @@ import pytest
 from PIL import Image
 
 from helpers import NOON, lines, run, write_meadow
-from survey.counting.photo import Photo
 from survey.demo.meadow import Flower, render
-from survey.rig.ground import footprint_of
-from survey.rig.metadata import Metadata
+from survey.imaging.metadata import Metadata
+from survey.imaging.photo import Photo
+from survey.rig.footprints import footprint_of
 from survey.rig.sensors import Moment, Readings
-from survey.settings import Settings
+from survey.rig.settings import Settings
 
 CORNERS = (40, 40, 500, 400, 500, 40, 40, 400)
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from helpers import lines, run, write_meadow
 from survey.errors import SurveyError
-from survey.plots import import_plots, in_order
-from survey.settings import load_settings
-from survey.species import Catalogue, import_species
-from survey.tables import TableRow
+from survey.importing.plots import import_plots, in_order
+from survey.importing.species import Catalogue, import_species
+from survey.importing.tables import TableRow
+from survey.rig.settings import load_settings
 
 PLOTS = "site,plot,latitude,longitude,notes\nGrünes Tal,7,51.441,5.4697,café\nGrünes Tal,A2,,,\n"
 DUTCH = "Veldwerk 2026;;;;\r\n;;;;\r\nGebied;PROEFVLAK;Breedtegraad (°);Lengtegraad;Opmerkingen\r\n"

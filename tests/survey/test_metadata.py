@@ -9,7 +9,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from PIL.TiffImagePlugin import IFDRational
 
 from helpers import lines
-from survey.rig.metadata import Metadata, read_metadata
+from survey.imaging.metadata import Metadata, read_metadata
 
 DRONE_PHOTO = Path(__file__).parents[3] / "shared/data/cameras/DJI_0025.JPG"
 FIX = {

@@ -10,12 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps, TiffImagePlugin, TiffTags
 
-from survey.counting.detector import PAD_RGB
-from survey.counting.geometry import Size
-from survey.counting.photo import MAX_PHOTO_BYTES, Photo, find_photos
 from survey.demo.meadow import render, scatter
 from survey.errors import NotAssessed
-from survey.rig.metadata import read_metadata
+from survey.geometry import Size
+from survey.imaging.metadata import read_metadata
+from survey.imaging.photo import MAX_PHOTO_BYTES, PAD_RGB, Photo, find_photos
 
 PICTURE = render(scatter({"daisy": 2}, 0, (480, 320)), 0, (480, 320)).image
 HEIC = Path(__file__).parents[1] / "fixtures/phone.heic"

@@ -14,7 +14,7 @@ from threading import Event, Thread
 import pytest
 
 from survey.errors import SurveyError
-from survey.records.entries import Position
+from survey.ground.position import Position
 from survey.rig import sensors as sensors_module
 from survey.rig.gpsd import follow_gpsd, parse_address
 from survey.rig.sensors import Clock, Sensors

@@ -1,9 +1,9 @@
 import pytest
 
 from helpers import count_entry, lines, log, run, write_meadow
-from survey.assessing import Assessor
 from survey.models.card import TRIAL_NOTICE
 from survey.models.file import STARTER, ModelFile, pack
+from survey.records.assessing import Assessor
 from survey.records.corrections import Edit
 from survey.records.entries import Count, Model
 

@@ -15,16 +15,17 @@ from PIL import ExifTags, Image
 from scipy import stats
 
 from helpers import MODEL_ID, NOON, box, count_entry, lines, log, run
+from survey.analysis import figures
+from survey.analysis.summary import summarise
 from survey.cli.report import FORMAT_NAMES
+from survey.ground.position import Position
 from survey.models.card import TRIAL_NOTICE
 from survey.records.corrections import Edit
-from survey.records.entries import Model, Plot, Position, Species
+from survey.records.entries import Model, Plot, Species
 from survey.records.folder import Survey
 from survey.records.queries import Scope
-from survey.reports import figures
 from survey.reports.formats import FORMATS, render
 from survey.reports.page import environment
-from survey.reports.summary import summarise
 
 OX_EYE, CLOVER, POPPY = "Leucanthemum vulgare", "Trifolium pratense", "Papaver rhoeas"
 NEWER = Model(id="b" * 64, name="newer", species=(OX_EYE, CLOVER, POPPY), trial_only=False)

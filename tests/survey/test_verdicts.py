@@ -8,11 +8,11 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 from helpers import NOON, lines, meadow, run, write_meadow
-from survey.plots import plot_named
+from survey.importing.plots import plot_named
 from survey.rig.intake import Intake
 from survey.rig.sensors import Moment, Readings
+from survey.rig.settings import Settings
 from survey.rig.shots import Shot
-from survey.settings import Settings
 
 
 def ground(seed=0):

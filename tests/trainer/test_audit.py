@@ -7,9 +7,9 @@ from PIL import Image, ImageFilter
 from helpers import lines, meadow, run
 from survey.models.file import STARTER
 from survey_trainer.cli import main
+from survey_trainer.datasets.meadows import save_meadow
 from survey_trainer.datasets.reader import read_datasets
 from survey_trainer.datasets.writer import write_voc
-from survey_trainer.meadows import save_meadow
 
 
 def kinds(report):

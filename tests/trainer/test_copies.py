@@ -3,10 +3,10 @@ import pytest
 from PIL import Image
 
 from helpers import meadow
-from survey.counting.geometry import Size
-from survey_trainer.copies import near_copies
+from survey.geometry import Size
 from survey_trainer.datasets.model import LabelledPhoto
-from survey_trainer.splits import assign_splits
+from survey_trainer.preparation.copies import near_copies
+from survey_trainer.preparation.splits import assign_splits
 
 
 def saved(image, path, split=None, quality=92):

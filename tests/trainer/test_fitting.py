@@ -14,15 +14,15 @@ import torch
 import torchvision
 
 from helpers import TINY, lines, run, write_dataset
-from survey.counting.photo import Photo
 from survey.errors import SurveyError
-from survey_trainer.checkpoint import Checkpoint
+from survey.imaging.photo import Photo
 from survey_trainer.cli import main
-from survey_trainer.crops import Crops
 from survey_trainer.datasets.reader import read_datasets
-from survey_trainer.loop import paper_would_stop
-from survey_trainer.photo_cache import PhotoCache
-from survey_trainer.weights import starting_network
+from survey_trainer.networks.checkpoint import Checkpoint
+from survey_trainer.networks.weights import starting_network
+from survey_trainer.training.crops import Crops
+from survey_trainer.training.loop import paper_would_stop
+from survey_trainer.training.photo_cache import PhotoCache
 
 SURVEY_TRAIN = Path(sys.executable).with_name("survey-train")
 
@@ -64,7 +64,7 @@ def test_a_killed_run_resumes_and_ends_as_an_unbroken_one_does(dataset, tmp_path
         process.kill()
     assert "other data or settings" in run(*arguments, tmp_path / "killed", "--seed", 1, command=main, status=1).stderr
     with monkeypatch.context() as patch:  # And once more, after its last epoch.
-        patch.setattr("survey_trainer.fitting.calibrate", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("survey_trainer.training.fitting.calibrate", Mock(side_effect=KeyboardInterrupt))
         assert "Epoch 0" not in run(*arguments, tmp_path / "killed", command=main, status=1).stderr
     run(*arguments, tmp_path / "killed", command=main)
     assert "Epoch 0" in run(*arguments, tmp_path / "whole", command=main).stderr

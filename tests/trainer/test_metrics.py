@@ -6,15 +6,15 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from survey.counting.config import Rules
 from survey.counting.detections import Detections
-from survey.counting.rules import Rules
 from survey.models.file import STARTER
-from survey_trainer import metrics
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.reader import read_datasets
 from survey_trainer.datasets.writer import write_coco
-from survey_trainer.evaluation import Run, open_model, run_model
-from survey_trainer.scores import score
+from survey_trainer.evaluation import metrics
+from survey_trainer.evaluation.inference import Run, open_model, run_model
+from survey_trainer.evaluation.scores import score
 
 FLOWERS5 = Path(__file__).parents[3] / "shared/data/flowers5/valid"
 

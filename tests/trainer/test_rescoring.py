@@ -7,14 +7,14 @@ import pytest
 from PIL import Image
 
 from helpers import lines, write_meadow
+from survey.counting.config import Rescoring
 from survey.counting.detections import Detections
-from survey.counting.geometry import Size
 from survey.counting.rescoring import FORTNIGHTS, Occasion, rescore
-from survey.counting.rules import Rescoring
+from survey.geometry import Size
 from survey.models.file import STARTER, ModelFile
-from survey_trainer.calibration import calibrate, learn_odds
 from survey_trainer.datasets.model import Circumstances, LabelledPhoto
-from survey_trainer.metrics import Outcome
+from survey_trainer.evaluation.metrics import Outcome
+from survey_trainer.training.calibration import calibrate, learn_odds
 
 MAY, AUGUST = date(2026, 5, 10), date(2026, 8, 20)
 CARD = ModelFile.load(STARTER).card.model_copy(update={"species": ("early", "late"), "thresholds": (0.4, 0.4)})

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from helpers import lines, run, write_meadow
-from survey.counting.detector import PAD_RGB
+from survey.imaging.photo import PAD_RGB
 from survey.records.corrections import Edit
 from survey_trainer.cli import main
 from survey_trainer.datasets.reader import read_datasets

@@ -1,4 +1,4 @@
-"""`survey`: parses, calls, prints. Commands import what they need when they run, so that each starts fast."""
+"""This package defines the `survey` command and its subcommands."""
 
 import click
 

@@ -12,11 +12,11 @@ from survey.cli import options as shared
 from survey.cli.printing import say
 from survey.cli.results import Presenter, Result
 from survey.cli.serve import login_link, needing_hub_extra
-from survey.counting.footprint import Footprint
-from survey.counting.photo import photos_in
 from survey.errors import SurveyError
+from survey.ground.footprint import Footprint
+from survey.imaging.photo import photos_in
+from survey.importing.plots import in_order, next_plot, plot_named
 from survey.models.file import ModelFile
-from survey.plots import in_order, next_plot, plot_named
 from survey.records.current import FrameState
 from survey.records.entries import Plot
 from survey.records.folder import Survey
@@ -27,8 +27,8 @@ from survey.rig.cameras.base import Camera
 from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake, Saved
 from survey.rig.loop import Rig, capture_lock
+from survey.rig.settings import Settings, load_settings
 from survey.rig.shots import Shot, file_shot
-from survey.settings import Settings, load_settings
 
 
 @dataclass(frozen=True, slots=True)

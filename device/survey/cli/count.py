@@ -32,20 +32,20 @@ def count(
 
     With --data, that rig's quadrat or height applies.
     """
-    from survey.ahead import ahead
-    from survey.assessing import Assessor
     from survey.cli.results import Presenter, Result
     from survey.counting.counter import View
-    from survey.counting.footprint import Footprint
-    from survey.counting.photo import Photo, photos_in
     from survey.counting.rescoring import Occasion
     from survey.errors import NotAssessed
+    from survey.ground.footprint import Footprint
+    from survey.imaging.metadata import read_metadata
+    from survey.imaging.photo import Photo, photos_in
+    from survey.imaging.prefetch import ahead
     from survey.models.backends import load_model
+    from survey.records.assessing import Assessor
     from survey.records.entries import RESET_CLOCK_YEAR
     from survey.records.flowers import detected
-    from survey.rig.ground import footprint_of
-    from survey.rig.metadata import read_metadata
-    from survey.settings import Settings, load_settings
+    from survey.rig.footprints import footprint_of
+    from survey.rig.settings import Settings, load_settings
 
     paths, file = photos_in(photos), options.model_file(model, data)
     assessor, presenter = Assessor(load_model(file, backend, threshold)), Presenter(as_json, draw)

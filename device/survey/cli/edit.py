@@ -104,7 +104,7 @@ def _apply(
 @_on_frames
 def move(to_site: str | None, to_plot: str, **chosen: Any) -> None:
     """Move frames to another plot."""
-    from survey.plots import plot_named
+    from survey.importing.plots import plot_named
     from survey.records.entries import UNASSIGNED
 
     def change(action: "Edit", state: "FrameState") -> None:

@@ -24,7 +24,7 @@ COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 def doctor(source: str | None, wait_s: float, data: Path | None, backend: str, as_json: bool) -> None:
     """Check that the rig is ready: camera, fix, clock, back end, model and room."""
     from survey.rig.doctor import examine
-    from survey.settings import load_settings
+    from survey.rig.settings import load_settings
 
     survey = options.open_survey(data, create=True)
     settings = load_settings(survey.folder)

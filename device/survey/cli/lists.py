@@ -22,7 +22,7 @@ def plots() -> None:
 @options.as_json
 def import_plots(file: Path, site: str | None, data: Path | None, as_json: bool) -> None:
     """Import plots from CSV, xlsx or GeoJSON: plot, and optionally site, latitude, longitude, habitat, notes."""
-    from survey.plots import import_plots
+    from survey.importing.plots import import_plots
 
     found = import_plots(options.open_survey(data, create=True), file, site)
     if as_json:
@@ -37,7 +37,7 @@ def import_plots(file: Path, site: str | None, data: Path | None, as_json: bool)
 @options.as_json
 def list_plots(data: Path | None, as_json: bool) -> None:
     """List the plots, in the order of a round."""
-    from survey.plots import in_order
+    from survey.importing.plots import in_order
 
     print_records([plot.model_dump() for plot in in_order(options.open_survey(data))], as_json)
 
@@ -54,7 +54,7 @@ def species() -> None:
 def import_species(file: Path, data: Path | None, as_json: bool) -> None:
     """Import from CSV or xlsx: species, and optionally scientific name, common name, family, count unit,
     flowers per FCU, FCUs per plant, nectar (µg sugar per flower per day) and sensitive."""
-    from survey.species import import_species
+    from survey.importing.species import import_species
 
     found = import_species(options.open_survey(data, create=True), file)
     if as_json:
@@ -71,7 +71,7 @@ def import_species(file: Path, data: Path | None, as_json: bool) -> None:
 @options.as_json
 def list_species(data: Path | None, as_json: bool) -> None:
     """List the species. An empty value is unknown."""
-    from survey.species import Catalogue
+    from survey.importing.species import Catalogue
 
     known = Catalogue(options.open_survey(data)).known
     print_records([entry.model_dump() for _, entry in sorted(known.items())], as_json)

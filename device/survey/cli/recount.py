@@ -13,7 +13,7 @@ from survey.errors import SurveyError
 
 if TYPE_CHECKING:
     from survey.records.queries import Scope
-    from survey.recounting import Changes
+    from survey.workflows.recounting import Changes
 
 NAMED_FRAMES = 5
 
@@ -29,12 +29,12 @@ def recount(model: Path | None, scope: "Scope", backend: str, data: Path | None,
 
     Earlier counts and people's corrections are kept. Stop it at any time: the next run goes on from there.
     """
-    from survey.assessing import Assessor
     from survey.models.backends import load_model
     from survey.models.card import TRIAL_NOTICE
     from survey.models.file import ModelFile
+    from survey.records.assessing import Assessor
     from survey.records.tallies import lacking_count
-    from survey.recounting import Changes, recount_frames
+    from survey.workflows.recounting import Changes, recount_frames
 
     survey = options.open_survey(data)
     file, current = ModelFile.load(model) if model else survey.model_file(), survey.current_model()

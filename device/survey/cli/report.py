@@ -10,8 +10,8 @@ from survey.cli import options
 from survey.cli.printing import plain, print_records, print_table, say
 
 if TYPE_CHECKING:
+    from survey.analysis.summary import Summary
     from survey.records.queries import Scope
-    from survey.reports.summary import Summary
 
 FORMAT_NAMES = ("csv", "matrix", "xlsx", "geojson", "dwca", "html")
 PRINTABLE = ("csv", "geojson", "html")
@@ -40,10 +40,10 @@ def report(
 
     Only the Darwin Core Archive (dwca) is made for publishing: the other formats show where plots are.
     """
+    from survey.analysis.summary import summarise
     from survey.reports.formats import render
     from survey.reports.output import format_for, require_harmless, write_report
     from survey.reports.publication import Publication
-    from survey.reports.summary import summarise
 
     survey = options.open_survey(data)
     if output:
@@ -73,8 +73,8 @@ def report(
 
 
 def _print_summary(summary: "Summary", as_json: bool) -> None:
+    from survey.analysis.figures import CONVERSIONS
     from survey.reports import rows
-    from survey.reports.figures import CONVERSIONS
     from survey.reports.page import figure
 
     total = rows.pool_record(summary, summary.total)

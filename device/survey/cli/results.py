@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from survey.cli.printing import plain, print_table, say
-from survey.counting.footprint import Footprint
-from survey.counting.photo import Photo
+from survey.ground.footprint import Footprint
+from survey.imaging.photo import Photo
 from survey.models.card import TRIAL_NOTICE
 from survey.records.entries import Count
 from survey.records.flowers import Flower
@@ -80,7 +80,7 @@ class Presenter:
             raise SystemExit(NOT_ALL_ASSESSED)
 
     def _draw(self, target: Path, file: Path, result: Result) -> None:
-        from survey.drawing import draw_flowers
+        from survey.imaging.drawing import draw_flowers
 
         if target.suffix.lower() not in (".jpg", ".jpeg", ".png"):
             target = target / f"{Path(result.photo).stem}.boxes.jpg"

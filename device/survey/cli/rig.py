@@ -23,7 +23,7 @@ def rig() -> None:
 @options.data
 def set_setting(name: str, value: str | None, data: Path | None) -> None:
     """Set NAME to VALUE, or with no VALUE, back to its default."""
-    from survey.settings import change_settings
+    from survey.rig.settings import change_settings
 
     typed: Any = value
     if value and name.lower() not in ("name", "observer"):
@@ -36,7 +36,7 @@ def set_setting(name: str, value: str | None, data: Path | None) -> None:
 @options.data
 def show(data: Path | None) -> None:
     """Print the settings in force, as JSON."""
-    from survey.settings import load_settings
+    from survey.rig.settings import load_settings
 
     click.echo(load_settings(data or options.default_folder()).model_dump_json(indent=1))
 
@@ -50,9 +50,9 @@ def quadrat(photo: Path, corners: tuple[float, ...], area_m2: float, data: Path 
     """Set the quadrat from its four inner CORNERS, X Y each, in pixels of a PHOTO from this rig."""
     import numpy as np
 
-    from survey.counting.photo import Photo
     from survey.errors import NotAssessed
-    from survey.settings import change_settings
+    from survey.imaging.photo import Photo
+    from survey.rig.settings import change_settings
 
     try:
         opened = Photo.open(photo)

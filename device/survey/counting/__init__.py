@@ -1,1 +1,1 @@
-"""Photo to working scale, to tiles, to a detector, to merged detections. No storage, no hardware."""
+"""This package counts the flowers in a photo: it scales, tiles, detects, merges and rescores."""

@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass
 
+from survey.counting.config import Rules
 from survey.counting.detections import Detections
 from survey.counting.detector import TileDetector
-from survey.counting.footprint import Footprint, working_size
-from survey.counting.geometry import Pixels, Size, centres, sides
 from survey.counting.merge import merge_across_tiles, merge_rivals
-from survey.counting.photo import Photo, resized
 from survey.counting.proposals import search
 from survey.counting.rescoring import UNKNOWN_OCCASION, Occasion, rescore
-from survey.counting.rules import Rules
 from survey.counting.tiling import Tile, plan_tiles
 from survey.errors import NotAssessed
+from survey.geometry import Pixels, Size, centres, sides
+from survey.ground.footprint import Footprint, working_size
+from survey.imaging.photo import Photo, resized
 
 LOWEST_SCORE = 0.01
 ENLARGEMENT = 1.4

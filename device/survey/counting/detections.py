@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survey.counting.geometry import Floats, Ints, Mask
+from survey.geometry import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from survey.counting.detections import Detections
-from survey.counting.geometry import Floats, Pixels, Size, round_up
-
-PAD_RGB = (124, 116, 104)
-"""ImageNet's mean colour, which is zero to the network."""
+from survey.geometry import Floats, Pixels, Size, round_up
+from survey.imaging.photo import PAD_RGB
 
 
 @dataclass(frozen=True, slots=True)

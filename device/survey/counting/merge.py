@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from survey.counting.detections import Detections
-from survey.counting.geometry import Rect, areas, iou, paired_iou
 from survey.counting.suppression import find_rivals
 from survey.counting.tiling import Tile
+from survey.geometry import Rect, areas, iou, paired_iou
 
 SAME_FLOWER_IOU = 0.45
 """Neighbouring flowers overlap more than this in well under 1% of cases."""

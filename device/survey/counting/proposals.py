@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from survey.counting.config import Rules
 from survey.counting.detections import Detections
 from survey.counting.detector import Scan
-from survey.counting.geometry import Floats, Rect, sides
-from survey.counting.rules import Rules
 from survey.counting.suppression import find_rivals
 from survey.errors import NotAssessed
+from survey.geometry import Floats, Rect, sides
 
 SAME_PROPOSAL_IOU = 0.7
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survey.counting.config import Rules
 from survey.counting.detections import Detections
-from survey.counting.geometry import Floats, Mask, centres
-from survey.counting.rules import Rules
+from survey.geometry import Floats, Mask, centres
 from survey.names import place_key
 
 FORTNIGHTS = 26

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survey.counting.geometry import Floats, Ints, Mask, paired_iou
 from survey.errors import NotAssessed
+from survey.geometry import Floats, Ints, Mask, paired_iou
 
 MOST_PAIRS = 20_000_000
 """Bounds the memory. A tile packed with 5,000 small flowers stays far below it."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from survey.counting.geometry import Floats, Rect, Size, centres, round_up
+from survey.geometry import Floats, Rect, Size, centres, round_up
 
 
 @dataclass(frozen=True, slots=True)

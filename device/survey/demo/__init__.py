@@ -1,1 +1,1 @@
-"""Drawn meadows with known flowers, for running the survey without a camera."""
+"""This package renders meadows with known flowers, so that a survey can run without a camera."""

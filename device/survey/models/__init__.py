@@ -1,1 +1,1 @@
-"""The model file, and the back ends that run it."""
+"""This package reads model files and runs them on an inference back end."""

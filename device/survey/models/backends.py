@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from survey.counting.config import Rules
 from survey.counting.counter import Counter
 from survey.counting.detector import Scan, TileDetector
-from survey.counting.geometry import Pixels, Size
-from survey.counting.rules import Rules
 from survey.errors import SurveyError
+from survey.geometry import Pixels, Size
 from survey.models import open_vino
 from survey.models.file import ModelFile
 from survey.models.graph import GraphDetector, LargeTileDetector, PerSizeDetector, Program, dimensions

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from survey.counting.rules import Rules
+from survey.counting.config import Rules
 from survey.errors import SurveyError
 
 FORMAT_VERSION = 2

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from survey.counting.detections import Detections
 from survey.counting.detector import Scan, pad, padded_size
-from survey.counting.geometry import Floats, Pixels, Size, round_up
+from survey.geometry import Floats, Pixels, Size, round_up
 from survey.models.file import Stage
 
 FEATURES = ("pyramid", "objectness", "reaches")

@@ -8,8 +8,8 @@ import simplejpeg
 
 from survey.counting.counter import Counter
 from survey.counting.detections import Detections
-from survey.counting.geometry import Pixels, iou
 from survey.errors import SurveyError
+from survey.geometry import Pixels, iou
 from survey.models.file import ModelFile
 
 TILE_PX = 512

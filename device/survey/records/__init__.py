@@ -1,1 +1,1 @@
-"""A survey folder: its journal, its photos, and the current counts derived from them. The only SQL."""
+"""This package keeps a survey folder: its journal, its photos and its current counts."""

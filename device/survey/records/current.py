@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal, TypeVar
 
-from survey.counting.footprint import Footprint
+from survey.ground.footprint import Footprint
 from survey.records import flowers as flower_rules
 from survey.records.database import Database
 from survey.records.entries import (

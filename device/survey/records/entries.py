@@ -14,11 +14,10 @@ from pydantic import (
     model_validator,
 )
 
+from survey.ground.position import Latitude, Longitude, Position
 from survey.names import place_key, species_key
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-Latitude = Annotated[float, Field(ge=-90, le=90)]
-Longitude = Annotated[float, Field(ge=-180, le=180)]
 Box = tuple[float, float, float, float]
 Stamp = str
 """Names a journal row everywhere: `writer:seq`."""
@@ -132,13 +131,6 @@ class AboutFrame(Entry):
     @property
     def key(self) -> str:
         return self.frame_id
-
-
-class Position(Record):
-    latitude: Latitude
-    longitude: Longitude
-    accuracy_m: NonNegativeFloat | None = None
-    source: Literal["gpsd", "mavlink", "exif"]
 
 
 class Frame(AboutFrame):

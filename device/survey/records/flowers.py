@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survey.counting.detections import Detections
-from survey.counting.geometry import iou
+from survey.geometry import iou
 from survey.records.entries import Box, Count, FlowerFix, Review, Stamp
 
 GUESSES = 5

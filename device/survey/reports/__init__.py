@@ -1,1 +1,1 @@
-"""Results: current counts become visits, then figures, then the files that ecologists use."""
+"""This package writes results as HTML, CSV, xlsx, GeoJSON and Darwin Core files."""

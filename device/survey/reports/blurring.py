@@ -7,9 +7,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median_low
 
+from survey.analysis.visits import Results
 from survey.records.entries import Plot, site_id
 from survey.records.tallies import ever_recorded, secret_of
-from survey.reports.visits import Results
 
 METRES_PER_DEGREE = 111_700
 """The longest that a degree gets."""

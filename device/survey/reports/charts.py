@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import date
 from statistics import fmean
 
+from survey.analysis.figures import Density
+from survey.analysis.summary import PlotRow, Summary
 from survey.names import place_key
-from survey.reports.figures import Density
-from survey.reports.summary import PlotRow, Summary
 
 MAX_CURVES, MAX_ROUNDS, MAX_MAPS, MAX_MAP_PLOTS = 12, 40, 12, 600
 LEFT, RIGHT, TOP, BOTTOM = 40, 288, 12, 132

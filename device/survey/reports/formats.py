@@ -5,16 +5,16 @@ import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from survey.analysis.notices import notices
+from survey.analysis.visits import read_results
 from survey.errors import SurveyError
 from survey.records.folder import Survey
 from survey.records.queries import Scope
 from survey.reports.archive import archive_files
 from survey.reports.delimited import long_csv, matrix_tables
 from survey.reports.geojson import geojson
-from survey.reports.notices import notices
 from survey.reports.page import page
 from survey.reports.publication import Publication
-from survey.reports.visits import read_results
 from survey.reports.workbook import workbook
 
 

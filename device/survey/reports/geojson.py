@@ -2,8 +2,8 @@
 
 import json
 
+from survey.analysis.visits import Results
 from survey.reports.rows import species_cells, visit_records
-from survey.reports.visits import Results
 
 
 def geojson(results: Results) -> bytes:

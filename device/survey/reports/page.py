@@ -7,13 +7,14 @@ from pathlib import Path
 
 import jinja2
 
-from survey.counting.photo import Photo
-from survey.drawing import draw_flowers
+from survey.analysis import figures
+from survey.analysis.summary import summary_of
+from survey.analysis.visits import Results, Visit
 from survey.errors import NotAssessed
+from survey.imaging.drawing import draw_flowers
+from survey.imaging.photo import Photo
 from survey.models.card import TRIAL_NOTICE
-from survey.reports import charts, figures, rows
-from survey.reports.summary import summary_of
-from survey.reports.visits import Results, Visit
+from survey.reports import charts, rows
 
 TEMPLATES = Path(__file__).with_name("templates")
 PHOTOS, PHOTO_PX = 6, 1000

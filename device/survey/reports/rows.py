@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from survey.analysis import figures
+from survey.analysis.figures import Density
+from survey.analysis.summary import Pool, Summary, factors
+from survey.analysis.visits import UNNAMED, Results, Visit
 from survey.models.card import TRIAL_NOTICE
-from survey.reports import figures
-from survey.reports.figures import Density
-from survey.reports.summary import Pool, Summary, factors
-from survey.reports.visits import UNNAMED, Results, Visit
 
 Record = dict[str, Any]
 

@@ -1,1 +1,1 @@
-"""The rig: cameras, triggers, position, footprint, photo quality and the capture loop."""
+"""This package runs a camera rig: its settings, cameras, triggers, sensors and capture loop."""

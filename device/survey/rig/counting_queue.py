@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
-from survey.assessing import Assessor
 from survey.models.backends import load_model
 from survey.models.file import ModelFile
+from survey.records.assessing import Assessor
 from survey.records.current import FrameState
 from survey.records.folder import Survey
 

@@ -8,16 +8,16 @@ from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
-from survey.counting.photo import Photo
 from survey.errors import SurveyError
+from survey.imaging.photo import Photo
 from survey.models.backends import load_model
 from survey.records.folder import Survey
 from survey.rig import triggers
 from survey.rig.cameras import RigCamera, is_camera
 from survey.rig.loop import capture_lock
 from survey.rig.sensors import Sensors
+from survey.rig.settings import Settings
 from survey.rig.wiring import sensing
-from survey.settings import Settings
 
 FIELD_DAY_PHOTOS = 500
 

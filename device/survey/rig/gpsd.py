@@ -9,7 +9,7 @@ from threading import Event
 from typing import Any
 
 from survey.errors import SurveyError
-from survey.records.entries import Position
+from survey.ground.position import Position
 from survey.rig.sensors import Sensors
 
 DEAD_RECKONING = 5

@@ -8,21 +8,21 @@ from pathlib import Path
 
 from PIL import Image
 
-from survey.counting.footprint import Footprint
-from survey.counting.photo import Photo, open_image
 from survey.errors import NotAssessed
-from survey.plots import far_from
+from survey.ground.footprint import Footprint
+from survey.imaging import quality
+from survey.imaging.metadata import Metadata, read_metadata
+from survey.imaging.photo import Photo, open_image
+from survey.imaging.repeats import ground_pattern, same_ground
+from survey.importing.plots import far_from
 from survey.records.corrections import Edit
 from survey.records.entries import RESET_CLOCK_YEAR, Frame, Plot
 from survey.records.folder import Survey, sha256
 from survey.records.queries import last_kept
-from survey.rig import quality
-from survey.rig.ground import altitude_of, footprint_of, height_of
-from survey.rig.metadata import Metadata, read_metadata
-from survey.rig.repeats import ground_pattern, same_ground
+from survey.rig.footprints import altitude_of, footprint_of, height_of, pose_doubts
 from survey.rig.sensors import Moment, device_time
+from survey.rig.settings import Settings
 from survey.rig.shots import Shot
-from survey.settings import Settings
 
 REPEAT_WITHIN = timedelta(minutes=10)
 SERIAL_NUMBER = Path("/proc/device-tree/serial-number")
@@ -108,7 +108,7 @@ class Intake:
         tilt_deg = (
             readings.tilt_deg if readings and metadata.tilt_deg is None and not settings.gimbal else metadata.tilt_deg
         )
-        doubts = quality.pose_doubts(footprint, height_m, altitude_of(metadata, readings), tilt_deg, settings)
+        doubts = pose_doubts(footprint, height_m, altitude_of(metadata, readings), tilt_deg, settings)
         if footprint.pixels_per_m2(photo.size) < self.coarsest_pixels_per_m2:
             doubts.append("too high for the model")
         repeats = None

@@ -12,7 +12,7 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from survey.errors import NotAssessed, SurveyError
-from survey.plots import next_plot
+from survey.importing.plots import next_plot
 from survey.records.current import FrameState
 from survey.records.entries import Plot
 from survey.records.folder import Survey

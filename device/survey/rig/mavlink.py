@@ -11,7 +11,7 @@ from threading import Event
 from typing import Any
 
 from survey.errors import SurveyError
-from survey.records.entries import Position
+from survey.ground.position import Position
 from survey.rig.sensors import Sensors
 
 ONE_SHOT_S = 1.5

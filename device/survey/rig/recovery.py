@@ -6,12 +6,12 @@ from pathlib import Path
 
 from survey.durable import PARTIAL_SUFFIX
 from survey.errors import NotAssessed
-from survey.plots import plot_named
+from survey.importing.plots import plot_named
 from survey.records.checking import photo_problem
 from survey.records.folder import Survey
 from survey.rig.intake import Intake
+from survey.rig.settings import load_settings
 from survey.rig.shots import file_shot
-from survey.settings import load_settings
 
 
 def take_in(survey: Survey, unlogged: Sequence[Path]) -> tuple[list[str], list[str]]:

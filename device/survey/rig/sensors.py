@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Generic, Literal, TypeVar
 
-from survey.records.entries import Position
+from survey.ground.position import Position
 
 EARLIEST_PLAUSIBLE = datetime(2026, 1, 1, tzinfo=timezone.utc)
 T = TypeVar("T")

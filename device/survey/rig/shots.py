@@ -8,9 +8,9 @@ from datetime import datetime, timezone
 from pathlib import Path
 from threading import Event
 
-from survey.counting.geometry import Size
-from survey.counting.photo import Photo, find_photos, read_photo
 from survey.errors import NotAssessed
+from survey.geometry import Size
+from survey.imaging.photo import Photo, find_photos, read_photo
 from survey.rig.sensors import Moment, Readings, Sensors
 
 SETTLE_S = 0.5

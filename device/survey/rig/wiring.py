@@ -11,8 +11,8 @@ from survey.rig.gpsd import follow_gpsd, parse_address
 from survey.rig.loop import Rig
 from survey.rig.mavlink import Autopilot
 from survey.rig.sensors import Sensors
+from survey.rig.settings import Settings
 from survey.rig.shots import watched_shots
-from survey.settings import Settings
 
 KEYS_HELP = "Space: shoot   r: retake   a: accept   n, p: next, previous plot   q: quit"
 RETRY_S = 10.0

@@ -1,1 +1,1 @@
-"""Copying what the other side lacks, to a hub over the network or through a folder."""
+"""This package copies records and photos to a hub, over the network or through a folder."""

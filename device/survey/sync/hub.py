@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from survey.counting.photo import MAX_PHOTO_BYTES
 from survey.durable import make_folder, sync_folder
 from survey.errors import SurveyError
+from survey.imaging.photo import MAX_PHOTO_BYTES
 from survey.records import exchange
 from survey.records.exchange import Holdings
 from survey.records.folder import Survey

@@ -1,1 +1,1 @@
-"""`survey serve`: the hub for sync, the office pages, and the field screen."""
+"""This package serves the sync hub, the office pages and the field screen."""

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from survey.counting.photo import MAX_PHOTO_BYTES
+from survey.imaging.photo import MAX_PHOTO_BYTES
 from survey.records.folder import Survey
 from survey.records.tokens import Holder, holder_of
 from survey.sync.pairing import is_loopback

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Body, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
 from survey import reports
+from survey.analysis.summary import summarise
 from survey.records import browsing
 from survey.records.entries import Plot, Site, site_id
 from survey.records.folder import Survey
@@ -15,7 +16,6 @@ from survey.records.queries import Scope, list_frames
 from survey.records.status import read_status
 from survey.records.tokens import holder_of
 from survey.reports.formats import FORMATS, render
-from survey.reports.summary import summarise
 from survey.web.guard import COOKIE
 from survey.web.photos import photo_routes
 from survey.web.review import review_routes

@@ -8,8 +8,8 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Response
 from PIL import Image, ImageDraw
 
-from survey.counting.photo import Photo
-from survey.drawing import reduced
+from survey.imaging.drawing import reduced
+from survey.imaging.photo import Photo
 from survey.records.exchange import suffix_of
 from survey.records.folder import Survey
 

@@ -8,10 +8,10 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 
-from survey.counting.geometry import Rect, Size, centres, sides
-from survey.counting.rules import UNKNOWN_FLOWER
-from survey.drawing import colours_of
+from survey.counting.config import UNKNOWN_FLOWER
 from survey.errors import SurveyError
+from survey.geometry import Rect, Size, centres, sides
+from survey.imaging.drawing import colours_of
 from survey.names import species_key, species_name
 from survey.records import browsing
 from survey.records.corrections import Edit

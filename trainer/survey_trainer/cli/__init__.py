@@ -1,4 +1,4 @@
-"""`survey-train`: parses, calls, prints. Only the commands that need torch import it."""
+"""This package defines the `survey-train` command and its subcommands."""
 
 import click
 

@@ -13,13 +13,13 @@ import click
 from survey.cli import options
 from survey.cli.printing import plain, print_table, say
 from survey.durable import write_durably
-from survey_trainer import smart_tiles
 from survey_trainer.cli import shared
 from survey_trainer.datasets.model import SPLITS, Finding, boxes_per_species
 from survey_trainer.datasets.reader import read_datasets
 from survey_trainer.datasets.writer import write_dataset
-from survey_trainer.selection import split_tiles
-from survey_trainer.splits import assign_splits
+from survey_trainer.preparation import smart_tiles
+from survey_trainer.preparation.selection import split_tiles
+from survey_trainer.preparation.splits import assign_splits
 
 _tiles_out = click.option("-o", "--out", type=options.FOLDER, help="Write the tiles here, as Pascal VOC.")
 
@@ -39,9 +39,9 @@ def audit(
     datasets: tuple[Path, ...], model: Path | None, pixels: bool, out: Path | None, area_m2: float | None, as_json: bool
 ) -> None:
     """Describe DATASETS, and list what breaks the labelling rules."""
-    from survey_trainer import audit as checks
-    from survey_trainer.evaluation import open_model
-    from survey_trainer.pages import audit_page
+    from survey_trainer.evaluation import audit as checks
+    from survey_trainer.evaluation.inference import open_model
+    from survey_trainer.evaluation.pages import audit_page
 
     dataset = read_datasets(datasets, area_m2, need_photos=False)
     findings = [*checks.label_findings(dataset.photos), *dataset.findings]
@@ -133,7 +133,7 @@ def balance(
     as_json: bool,
 ) -> None:
     """Choose the paper's subset of tiles, with exactly the same number of boxes for each species."""
-    from survey_trainer import balancing
+    from survey_trainer.preparation import balancing
 
     tiles = split_tiles(shared.read_photos(datasets, area_m2, need_photos=bool(out)), split_by, seed)
     found = balancing.balance(tiles, dict(zip(SPLITS, quotas, strict=True)), time_limit, seed)
@@ -169,7 +169,7 @@ def convert(datasets: tuple[Path, ...], form: str, out: Path, area_m2: float | N
 @shared.seed
 def render(folder: Path, photos: int, seed: int) -> None:
     """Render labelled 30-megapixel meadows of the demo's five flowers into FOLDER."""
-    from survey_trainer.meadows import render_demo_meadow
+    from survey_trainer.datasets.meadows import render_demo_meadow
 
     with ProcessPoolExecutor(2) as pool:
         list(pool.map(partial(render_demo_meadow, folder=folder, seed=seed), range(photos)))

@@ -8,7 +8,7 @@ import click
 
 from survey.cli import options
 from survey.cli.printing import print_table, say
-from survey.counting.rules import OTHER_FLOWER
+from survey.counting.config import OTHER_FLOWER
 from survey.durable import write_durably
 from survey_trainer.cli import shared
 from survey_trainer.cli.shared import POSITIVE
@@ -76,7 +76,7 @@ def fit(
         raise click.UsageError("--from brings its own preset, backbone and weights")
     photos = shared.read_photos(datasets, area_m2)
     ground = [photo for folder in background for photo in read_background(folder)]
-    from survey_trainer import fitting
+    from survey_trainer.training import fitting
 
     if card := fitting.fit(photos, ground, fitting.Settings(**settings), say):
         out, thresholds = settings["out"], dict(zip(card.species, card.thresholds, strict=True))
@@ -119,14 +119,14 @@ def evaluate(
     """Score a model on photos of DATASETS that it has not seen, as a rig would count them."""
     from survey.models.card import TRIAL_NOTICE
     from survey.models.file import STARTER
-    from survey_trainer import evaluation
-    from survey_trainer.pages import evaluation_page
-    from survey_trainer.scores import score
+    from survey_trainer.evaluation import inference
+    from survey_trainer.evaluation.pages import evaluation_page
+    from survey_trainer.evaluation.scores import score
 
     photos = shared.read_photos(datasets, area_m2)
-    counter, card = evaluation.open_model(model or STARTER, backend)
-    photos, seen = evaluation.choose(with_one_spelling(photos, card.species), card, split, per_tile)
-    run = evaluation.run_model(counter, photos)
+    counter, card = inference.open_model(model or STARTER, backend)
+    photos, seen = inference.choose(with_one_spelling(photos, card.species), card, split, per_tile)
+    run = inference.run_model(counter, photos)
     scores = {"model": card.name, "split": split, "unit": "tiles" if per_tile else "photos", **score(run, card)}
     scores |= {"seen_in_training": seen, "outside_model": sorted(boxes_per_species(photos).keys() - set(card.species))}
     if as_json:

@@ -1,1 +1,1 @@
-"""Labelled photos, read from whichever format they lie in."""
+"""This package reads and writes labelled photos in the common annotation formats."""

@@ -5,7 +5,7 @@ from datetime import date
 
 from PIL import ExifTags
 
-from survey.counting.photo import open_image, tags_of
+from survey.imaging.photo import open_image, tags_of
 from survey.names import tidy
 from survey_trainer.datasets.model import LabelledPhoto
 

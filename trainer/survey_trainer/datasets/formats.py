@@ -15,10 +15,10 @@ from xml.parsers.expat import ExpatError
 import yaml
 from defusedxml import ElementTree
 
-from survey.counting.geometry import Size
 from survey.errors import SurveyError
+from survey.geometry import Size
+from survey.importing.text import read_json, read_text, require_modest_xml
 from survey.names import species_name, tidy
-from survey.text import read_json, read_text, require_modest_xml
 from survey_trainer.datasets.model import Circumstances
 
 MAX_COCO_BYTES = 500_000_000

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import combinations
 from pathlib import Path
 
-from survey.counting.photo import find_files, is_photo
+from survey.imaging.photo import find_files, is_photo
 from survey.names import species_key
 from survey_trainer.datasets import formats
 from survey_trainer.datasets.formats import Sheet, YoloIndex, reporting

@@ -11,11 +11,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from survey.counting.detector import PAD_RGB
-from survey.counting.footprint import Footprint
-from survey.counting.geometry import Floats, Ints, Pixels, Rect, Size
-from survey.counting.photo import Photo
 from survey.errors import NotAssessed, SurveyError
+from survey.geometry import Floats, Ints, Pixels, Rect, Size
+from survey.ground.footprint import Footprint
+from survey.imaging.photo import PAD_RGB, Photo
 
 Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from survey.counting.geometry import Floats, Size
-from survey.counting.photo import Photo
+from survey.geometry import Floats, Size
+from survey.imaging.photo import Photo
 from survey_trainer.datasets.formats import Sheet
 
 

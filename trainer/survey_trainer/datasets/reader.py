@@ -8,11 +8,11 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from survey.counting.footprint import Footprint
-from survey.counting.geometry import Floats, Rect, Size, sides
-from survey.counting.photo import Photo, find_photos
-from survey.counting.rules import OTHER_FLOWER, UNKNOWN_FLOWER
+from survey.counting.config import OTHER_FLOWER, UNKNOWN_FLOWER
 from survey.errors import NotAssessed, SurveyError
+from survey.geometry import Floats, Rect, Size, sides
+from survey.ground.footprint import Footprint
+from survey.imaging.photo import Photo, find_photos
 from survey.names import species_key, species_name
 from survey.records.status import is_survey
 from survey_trainer.datasets.formats import Sheet, reporting

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from survey.counting.photo import is_photo
-from survey.text import read_text
+from survey.imaging.photo import is_photo
+from survey.importing.text import read_text
 from survey_trainer.datasets.formats import YoloIndex, reporting
 from survey_trainer.datasets.model import SPLITS, Finding, Split
 from survey_trainer.datasets.paths import Parts, parts_key, photo_key, tails

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from survey.counting.geometry import Size
 from survey.errors import SurveyError
+from survey.geometry import Size
 from survey.records.browsing import reviewed_frames
 from survey.records.folder import Survey
 from survey_trainer.datasets.model import Circumstances, Finding, LabelledPhoto

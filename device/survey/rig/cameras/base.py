@@ -4,8 +4,8 @@ from typing import Protocol
 
 import simplejpeg
 
-from survey.counting.geometry import Pixels
 from survey.errors import SurveyError
+from survey.geometry import Pixels
 from survey.rig.shots import Shot
 
 PREVIEW_PX = 640

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import simplejpeg
 
-from survey.counting.geometry import Pixels
+from survey.geometry import Pixels
 from survey.rig.cameras.base import PREVIEW_PX, CameraError, encode, encode_preview
 from survey.rig.shots import Shot
 

@@ -1,6 +1,6 @@
 """A Raspberry Pi camera, through picamera2."""
 
-from survey.counting.geometry import Pixels
+from survey.geometry import Pixels
 from survey.rig.cameras.base import CameraError, encode, encode_preview
 from survey.rig.shots import Shot
 

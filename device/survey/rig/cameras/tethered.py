@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from survey.counting.photo import find_photos
+from survey.imaging.photo import find_photos
 from survey.rig.cameras.base import CameraError
 from survey.rig.shots import Shot
 

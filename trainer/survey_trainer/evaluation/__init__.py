@@ -1,0 +1,1 @@
+"""This package scores a model against labelled photos, and audits the labels."""

@@ -1,0 +1,1 @@
+"""This package builds the detection networks, and loads and saves their weights."""

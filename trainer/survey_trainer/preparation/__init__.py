@@ -1,0 +1,1 @@
+"""This package splits, tiles, balances and selects labelled photos for training."""

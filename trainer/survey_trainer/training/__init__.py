@@ -1,0 +1,1 @@
+"""This package trains a network on labelled photos and calibrates its thresholds."""
