@@ -18,18 +18,18 @@ from string import ascii_lowercase
 import numpy as np
 
 from survey.ground.position import Position
-from survey.records.entries import Count, Entry, Frame, Model, Plot, Site, Species
-from survey.records.folder import Survey, sha256
+from survey.records.entries import Count, Entry, Frame, ModelEntry, Plot, Site, Species
+from survey.records.folder import SurveyFolder, sha256
 
 SITES, ROUNDS, FRAMES_PER_VISIT, DEVICES, FCUS_PER_FRAME = 20, 10, 5, 3, 30
 SPECIES = tuple(f"Planta ficta{ascii_lowercase[n // 26]}{ascii_lowercase[n % 26]}" for n in range(50))
-MODEL = Model(id=sha256(b"big survey"), name="invented-50", species=SPECIES, trial_only=False)
+MODEL = ModelEntry(id=sha256(b"big survey"), name="invented-50", species=SPECIES, trial_only=False)
 FIRST_DAY = datetime(2026, 5, 4, 8, tzinfo=timezone(timedelta(hours=2)))
 
 
-def build(folder: Path, frames: int, seed: int = 0) -> Survey:
+def build(folder: Path, frames: int, seed: int = 0) -> SurveyFolder:
     """Surveys made with different seeds share their plots and model, but no frame."""
-    survey, per_site = Survey(folder, create=True), math.ceil(frames / (SITES * ROUNDS * FRAMES_PER_VISIT))
+    survey, per_site = SurveyFolder(folder, create=True), math.ceil(frames / (SITES * ROUNDS * FRAMES_PER_VISIT))
     plots = [[_plot(site, number, per_site) for number in range(per_site)] for site in range(SITES)]
     survey.add(MODEL, *(Site(name=site[0].site) for site in plots), *(plot for site in plots for plot in site))
     survey.add(*(_species(number) for number in range(len(SPECIES))))

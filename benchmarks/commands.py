@@ -14,7 +14,7 @@ from pathlib import Path
 
 from big_survey import compare_sizes
 
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.status import read_status
 
 COMMANDS = [
@@ -42,7 +42,7 @@ COMMANDS = [
 def measure(source: Path, scratch: Path) -> dict[str, float]:
     shutil.copytree(source, scratch / "rig")
     (scratch / "stick").mkdir()
-    rows = range(read_status(Survey(source).db).frames // 10)
+    rows = range(read_status(SurveyFolder(source).db).frames // 10)
     (scratch / "plots.csv").write_text("site,plot,lat,lon\n" + "".join(f"S{n // 50},{n},51.4,5.4\n" for n in rows))
     (scratch / "species.csv").write_text("species,nectar\n" + "".join(f"Planta {n},{n}\n" for n in rows))
     seconds = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from survey.counting.counter import Counter
+from survey.counting.counter import FlowerCounter
 from survey.ground.footprint import Footprint
 from survey.imaging.photo import Photo
 from survey.models.backends import load_model
@@ -18,7 +18,7 @@ PAPER_SPECIES = 49
 PROPOSALS_PER_PAPER_TILE = 300
 
 
-def _through(counter: Counter) -> Contender:
+def _through(counter: FlowerCounter) -> Contender:
     return lambda path: counter.view(Photo.open(path), Footprint()), lambda view: len(counter.count(view))
 
 
@@ -60,9 +60,9 @@ def paper_exported(device: str) -> Contender:
     with torch.no_grad():  # Untrained batch norms let values grow past FP16's range.
         for _ in range(30):
             network.backbone(torch.rand(1, 3, 128, 128) * 4 - 2)
-    rules = {"species": tuple(map(str, range(PAPER_SPECIES))), "thresholds": (0.6,) * PAPER_SPECIES}
-    rules |= {"strides": preset.strides, "max_tile_px": preset.max_tile_px, "objectness_weight": 0}
-    card = ModelFile.load(STARTER).card.model_copy(update=rules | {"pixels_per_m2": preset.max_pixels_per_m2})
+    config = {"species": tuple(map(str, range(PAPER_SPECIES))), "thresholds": (0.6,) * PAPER_SPECIES}
+    config |= {"strides": preset.strides, "max_tile_px": preset.max_tile_px, "objectness_weight": 0}
+    card = ModelFile.load(STARTER).card.model_copy(update=config | {"pixels_per_m2": preset.max_pixels_per_m2})
     model = ModelFile.parse(pack(card, export_graph(Checkpoint(network, card))), STARTER)
     detector = (
         PerSizeDetector(
@@ -79,7 +79,7 @@ def paper_exported(device: str) -> Contender:
         "largest_fcu_px": 448,
         "second_look_below_pixels_per_m2": 0,
     }
-    return _through(Counter(detector, card.model_copy(update=floor)))
+    return _through(FlowerCounter(detector, card.model_copy(update=floor)))
 
 
 def our_gflop_per_megapixel() -> float:

@@ -17,7 +17,7 @@ import httpx
 from big_survey import build, compare_sizes
 
 from survey.records.entries import plot_id, site_id
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.queries import frame_starting
 from survey.records.status import read_status
 
@@ -34,10 +34,10 @@ def timed(*commands: list[object]) -> float:
 
 
 def measure(source: Path, scratch: Path) -> dict[str, float]:
-    hub = Survey(shutil.copytree(source, scratch / "hub"))
+    hub = SurveyFolder(shutil.copytree(source, scratch / "hub"))
     hub.db.execute("INSERT INTO photos SELECT id, 'collected' FROM frames")
     rig, frames = shutil.copytree(source, scratch / "rig"), read_status(hub.db).frames
-    Survey(rig).db.remember("hub_model", getattr(hub.current_model(), "id", None))
+    SurveyFolder(rig).db.remember("hub_model", getattr(hub.current_model(), "id", None))
     rigs = [build(scratch / f"rig{seed}", 1000 if seed == 1 else 100, seed) for seed in range(1, 22)]
     for other in rigs:  # The invented model has no file to fetch.
         other.db.remember("hub_model", getattr(hub.current_model(), "id", None))

@@ -27,7 +27,7 @@ from survey.cli import main as survey_command
 from survey.demo.meadow import render, scatter
 from survey.records.checking import check_photos, database_problems
 from survey.records.entries import Count, Frame
-from survey.records.folder import Survey, sha256
+from survey.records.folder import SurveyFolder, sha256
 
 SIZE = (320, 256)
 OFFERED = 12
@@ -68,7 +68,7 @@ def require(condition: object, problem: str) -> None:
 
 def inspect(data: Path, acknowledged: set[str]) -> tuple[set[str], int]:
     """The frames logged, and how many of them wait to be counted."""
-    folder = Survey(data)
+    folder = SurveyFolder(data)
     with closing(folder.db):  # A connection must not cross a fork.
         logged, counts = (Counter(entry.key for entry in folder.journal.of_kind(kind)) for kind in (Frame, Count))
         require(acknowledged <= logged.keys(), "an acknowledged frame was lost")
@@ -87,7 +87,7 @@ def main(kills: int, seed: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         inbox, data = Path(scratch, "inbox"), Path(scratch, "survey")
         inbox.mkdir()
-        Survey(data, create=True).db.close()
+        SurveyFolder(data, create=True).db.close()
         logged, landed, left_waiting = set[str](), 0, 0
         while landed < kills:
             while len(offered) < len(logged) + OFFERED:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from survey.counting.counter import Counter
+from survey.counting.counter import FlowerCounter
 from survey.demo.flowers import LOOKS
 from survey.demo.meadow import render, scatter
 from survey_trainer.datasets.meadows import save_meadow
@@ -55,7 +55,9 @@ def compare(dataset: Path, model: Path) -> None:
     trials = {"Off": OFF, f"As fitted: {fitted}": fitted} | {f"Only {cue}, at 1": OFF | {cue: 1} for cue in OFF}
     print("| Rescoring | AP50 | Count error |\n|---|---|---|")
     for name, strengths in trials.items():
-        outcomes = inference.run_model(Counter(counter.detector, with_strengths(card, **strengths)), photos).outcomes
+        outcomes = inference.run_model(
+            FlowerCounter(counter.detector, with_strengths(card, **strengths)), photos
+        ).outcomes
         error = metrics.count_error(*metrics.count_tables(outcomes, card.thresholds))
         print(f"| {name} | {metrics.ap50(outcomes):.3f} | {error:.3f} |")
 

@@ -21,12 +21,12 @@ from survey.demo.meadow import render, scatter
 from survey.importing.plots import plot_named
 from survey.models.file import STARTER, ModelFile
 from survey.records.current import FrameState
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.rig.cameras.base import encode
 from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake, Saved
 from survey.rig.loop import Rig
-from survey.rig.settings import Settings
+from survey.rig.settings import RigSettings
 from survey.rig.shots import Shot
 
 SIZE = (4056, 3040)
@@ -54,7 +54,7 @@ class ArrayCamera:
 
 
 @dataclass(slots=True)
-class Tally:
+class ProgressListener:
     frames_saved: int = 0
     frames_counted: int = 0
     answered: Event = field(default_factory=Event)
@@ -69,7 +69,7 @@ class Tally:
     def unreadable(self, source: str, reason: str) -> None:
         self.problem(reason)
 
-    def told(self, news: str) -> None:
+    def on_notice(self, news: str) -> None:
         pass
 
     def problem(self, message: str) -> None:
@@ -81,7 +81,7 @@ def memory_mb() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def trigger_to_saved_s(rig: Rig, tally: Tally) -> float:
+def trigger_to_saved_s(rig: Rig, tally: ProgressListener) -> float:
     tally.answered.clear()
     start = time.perf_counter()
     rig.trigger()
@@ -89,7 +89,7 @@ def trigger_to_saved_s(rig: Rig, tally: Tally) -> float:
     return time.perf_counter() - start
 
 
-def report_latency(rig: Rig, tally: Tally, shots: int) -> None:
+def report_latency(rig: Rig, tally: ProgressListener, shots: int) -> None:
     for _ in range(WARM_UP_SHOTS):
         trigger_to_saved_s(rig, tally)
     seconds, busy = [], 0
@@ -101,7 +101,7 @@ def report_latency(rig: Rig, tally: Tally, shots: int) -> None:
     print(f"  counting was busy at {busy} of {shots} triggers")
 
 
-def report_endurance(rig: Rig, tally: Tally, frames: int) -> None:
+def report_endurance(rig: Rig, tally: ProgressListener, frames: int) -> None:
     before, memory, start, done = tally.frames_saved, [], time.monotonic(), Event()
     for second in range(frames):
         rig.trigger()
@@ -128,9 +128,9 @@ def report_status(folder: Path) -> None:
 @click.option("--frames", default=1000, show_default=True, help="At one a second.")
 def main(shots: int, frames: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        survey, tally = Survey(Path(scratch), create=True), Tally()
+        survey, tally = SurveyFolder(Path(scratch), create=True), ProgressListener()
         queue = CountingQueue(survey, ModelFile.load(STARTER), "auto", None, tally.problem)
-        rig = Rig(Intake(survey, Settings()), queue, tally, plot_named(survey, "Bench", "1"), ArrayCamera(), None)
+        rig = Rig(Intake(survey, RigSettings()), queue, tally, plot_named(survey, "Bench", "1"), ArrayCamera(), None)
         queue.start()
         queue.ready.wait()
         if queue.failure:

@@ -1,7 +1,7 @@
 import pytest
 
 from helpers import TINY, run, write_dataset
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +14,7 @@ def own_home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def survey(tmp_path):
-    return Survey(tmp_path / "survey", create=True)
+    return SurveyFolder(tmp_path / "survey", create=True)
 
 
 @pytest.fixture(scope="session")

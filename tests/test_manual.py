@@ -16,7 +16,7 @@ from PIL import Image
 from helpers import lines, run, write_meadow
 from survey.cli import main as survey
 from survey.records.corrections import Edit
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey_export.cli import main as export
 from survey_trainer.cli import main as train
 
@@ -90,7 +90,7 @@ def desk(tmp_path, monkeypatch, dataset, exported):
     exif.get_ifd(0x8769)[0x9003] = "2026:06:10 12:00:00"
     photo = write_meadow(Path("june.jpg"), {"daisy": 9}, 9, exif=exif)
     (line,) = lines("capture", "--source", photo, "--site", "Dommel", "--plot", "1")
-    logged = Survey(Path.home() / "survey-data")
+    logged = SurveyFolder(Path.home() / "survey-data")
     Edit(logged, "test").review(logged.existing(line["frame_id"]))
 
 

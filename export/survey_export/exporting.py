@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from survey.counting.counter import Counter
+from survey.counting.counter import FlowerCounter
 from survey.errors import SurveyError
 from survey.models import open_vino
 from survey.models.backends import load_model
@@ -54,8 +54,11 @@ def check_parity(
     return compare(checkpoint.counter(), exported, parity_cases(photos, checkpoint.card))
 
 
-def _cpu_counters(model: ModelFile) -> dict[str, Counter]:
+def _cpu_counters(model: ModelFile) -> dict[str, FlowerCounter]:
     programs: dict[str, Program] = {precision: CpuProgram(model, precision) for precision in PRECISIONS}
     if model.card.bfloat16 and open_vino.can_run():
         programs[BFLOAT16] = open_vino.Bfloat16Program(model, programs["float32"])
-    return {name: Counter(GraphDetector(program, model.card.strides), model.card) for name, program in programs.items()}
+    return {
+        name: FlowerCounter(GraphDetector(program, model.card.strides), model.card)
+        for name, program in programs.items()
+    }

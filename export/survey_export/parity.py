@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survey.counting.counter import Counter
+from survey.counting.counter import FlowerCounter
 from survey_export.cases import Case
 from survey_trainer.evaluation import metrics
 
@@ -36,16 +36,16 @@ class Parity:
         ]
 
 
-def compare(reference: Counter, exported: Mapping[str, Counter], cases: Iterable[Case]) -> Parity:
+def compare(reference: FlowerCounter, exported: Mapping[str, FlowerCounter], cases: Iterable[Case]) -> Parity:
     counters = [reference, *exported.values()]
     outcomes = [
-        [metrics.Outcome(counter.detect(case.pixels), case.boxes, case.labels) for counter in counters]
+        [metrics.PhotoOutcome(counter.detect(case.pixels), case.boxes, case.labels) for counter in counters]
         for case in cases
     ]
     tallies = []
     for counter, own in zip(counters, zip(*outcomes, strict=True), strict=True):
-        counted, true = metrics.count_tables(own, counter.rules.thresholds)
-        totals = dict(zip(counter.rules.species, counted.sum(axis=0).tolist(), strict=True))
+        counted, true = metrics.count_tables(own, counter.config.thresholds)
+        totals = dict(zip(counter.config.species, counted.sum(axis=0).tolist(), strict=True))
         # By boxes: in a plain mean, one flower of a rare species would decide.
         ap50 = np.nansum(metrics.average_precision(own)[0] * true.sum(axis=0)) / max(1, true.sum())
         tallies.append(Tally(float(ap50), totals))

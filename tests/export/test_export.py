@@ -84,10 +84,10 @@ def test_the_gates_limits(ap50, totals, failure):
 
 def test_one_flower_of_a_rare_species_does_not_decide_the_gate():
     boxes, labels = np.array([box(n) for n in range(300)]), np.array([0] * 298 + [1] * 2)
-    rules = SimpleNamespace(species=("common", "rare"), thresholds=(0.5, 0.5))
+    config = SimpleNamespace(species=("common", "rare"), thresholds=(0.5, 0.5))
 
     def finding(found):
-        return SimpleNamespace(rules=rules, detect=lambda _: Detections(boxes, np.eye(2)[labels])[found])
+        return SimpleNamespace(config=config, detect=lambda _: Detections(boxes, np.eye(2)[labels])[found])
 
     exported = {"one less": finding(np.arange(299)), "shifted": finding(np.arange(9, 300))}
     failures = compare(finding(np.arange(300)), exported, [Case(None, boxes, labels)]).failures()

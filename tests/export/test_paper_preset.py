@@ -27,7 +27,7 @@ def test_it_fits_on_the_balanced_tiles_and_its_graph_matches_torchvision(dataset
         found = GraphDetector(CpuProgram(model, precision), model.card.strides).scan(pixels)
         peaks = [scan.objectness > -1000 for scan in (expected, found)]
         assert peaks[0].any() and (peaks[0] == peaks[1]).mean() > 0.98
-        assert np.median(np.abs(found.reaches - expected.reaches)) < 0.5
+        assert np.median(np.abs(found.anchor_boxes - expected.anchor_boxes)) < 0.5
         wanted, given = expected.classify(proposals), found.classify(proposals)
         assert (iou(wanted.boxes, given.boxes).diagonal() > 0.95).all()
         assert np.abs(wanted.class_scores - given.class_scores).max() < 0.02

@@ -11,8 +11,8 @@ from helpers import MODEL_ID, NOON, box, count_entry, log, run
 from survey.errors import SurveyError
 from survey.ground.position import Position
 from survey.records.corrections import Edit
-from survey.records.entries import Model, Plot, Species, plot_id, site_id
-from survey.records.folder import Survey
+from survey.records.entries import ModelEntry, Plot, Species, plot_id, site_id
+from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 from survey.records.upkeep import back_up
 from survey.reports.formats import render
@@ -27,7 +27,7 @@ DWC, ECO = "http://rs.tdwg.org/dwc/terms/", "http://rs.tdwg.org/eco/terms/"
 
 def prepare(survey):
     survey.add(
-        Model(id=MODEL_ID, name="Dommel model", species=(DAISY, ORCHID, BUTTERCUP), trial_only=False),
+        ModelEntry(id=MODEL_ID, name="Dommel model", species=(DAISY, ORCHID, BUTTERCUP), trial_only=False),
         Plot(site="Dommel", name="1", latitude=51.41234, longitude=5.49876, habitat="fen\tmeadow"),
         Plot(site="Dommel", name="2", latitude=51.41299, longitude=5.50123),
         Species(name=DAISY, sensitive=False, count_unit="capitulum"),
@@ -129,16 +129,16 @@ def test_the_uncertainty_covers_every_plot_and_does_not_show_a_site_to_be_on_a_g
 def test_ids_survive_a_recount_and_an_edit_of_the_plot(survey):
     frames = prepare(survey)
     (before,) = rows(survey, "occurrence.txt")
-    survey.add(Model(id="b" * 64, name="newer", species=(DAISY,), trial_only=False))
+    survey.add(ModelEntry(id="b" * 64, name="newer", species=(DAISY,), trial_only=False))
     survey.add(*(count_entry(frame_id, {DAISY: 5}, model_id="b" * 64) for frame_id in frames))
     survey.add(Plot(site="Dommel", name="1", habitat="verge"))
-    after = {row["occurrenceID"]: row for row in rows(Survey(survey.folder), "occurrence.txt")}
+    after = {row["occurrenceID"]: row for row in rows(SurveyFolder(survey.folder), "occurrence.txt")}
     assert after[before["occurrenceID"]]["organismQuantity"] == "5"
     assert after[before["occurrenceID"]]["eventID"] == before["eventID"]
 
 
 def test_ids_cannot_be_found_by_guessing_names(survey, tmp_path):
-    guess = Survey(tmp_path / "guess", create=True)
+    guess = SurveyFolder(tmp_path / "guess", create=True)
     ids = []
     for copy in (survey, guess):
         prepare(copy)
@@ -195,5 +195,5 @@ def test_ids_survive_a_rebuild_and_a_backup_and_their_secret_is_in_no_file(surve
     before = rows(survey, "event.txt")
     survey.rebuild()
     back_up(survey, tmp_path / "copy")
-    assert rows(Survey(tmp_path / "copy"), "event.txt") == before
+    assert rows(SurveyFolder(tmp_path / "copy"), "event.txt") == before
     assert survey.journal.writer not in "".join(files(survey).values()).replace("-", "")

@@ -7,7 +7,7 @@ import pytest
 
 import fake_gpu
 from helpers import lines, meadow, run, write_meadow
-from survey.counting.counter import Counter
+from survey.counting.counter import FlowerCounter
 from survey.errors import NotAssessed, SurveyError
 from survey.geometry import Size
 from survey.models import open_vino
@@ -62,7 +62,7 @@ def test_tensorrt_parses_and_builds_the_graph(rtx, stage, precision):
 def test_bound_buffers_give_each_tile_its_own_result_at_any_padding():
     size = Size(1024, 1024)
     program = BoundProgram(MODEL, dimensions(size, MODEL.card.strides), CPU)
-    counter = Counter(GraphDetector(program, MODEL.card.strides, size), MODEL.card)
+    counter = FlowerCounter(GraphDetector(program, MODEL.card.strides, size), MODEL.card)
     self_test(counter, MODEL)
     for daisies in (6, 0, 2):
         found = counter.detect(np.asarray(meadow({"daisy": daisies}).image)).above(MODEL.card.thresholds)

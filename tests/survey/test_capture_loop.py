@@ -24,7 +24,7 @@ from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake
 from survey.rig.loop import LATE_SHOTS, Rig
 from survey.rig.sensors import Sensors
-from survey.rig.settings import Settings
+from survey.rig.settings import RigSettings
 from survey.rig.shots import Shot, file_shot, watched_shots
 
 HERE = Position(latitude=51.44, longitude=5.47, accuracy_m=3, source="gpsd")
@@ -36,7 +36,7 @@ def jpeg(seed):
     return file.getvalue()
 
 
-class Camera:
+class FakeCamera:
     seed, plugged = 0, True
 
     def shoot(self):
@@ -51,7 +51,7 @@ class Camera:
 
 @pytest.fixture
 def heard():
-    return SimpleNamespace(saved=[], counted=[], told=[], problems=[])
+    return SimpleNamespace(saved=[], counted=[], notices=[], problems=[])
 
 
 @pytest.fixture
@@ -60,12 +60,12 @@ def rig(survey, heard):
     listener = SimpleNamespace(
         saved=heard.saved.append,
         counted=lambda saved, state: heard.counted.append(state),
-        told=heard.told.append,
+        on_notice=heard.notices.append,
         problem=heard.problems.append,
     )
     queue = CountingQueue(survey, ModelFile.load(STARTER), "cpu", None, listener.problem)
-    intake = Intake(survey, Settings(gpsd=""), area_m2=0.02)
-    return Rig(intake, queue, listener, plot_named(survey, "Dommel", "1"), Camera(), None)
+    intake = Intake(survey, RigSettings(gpsd=""), area_m2=0.02)
+    return Rig(intake, queue, listener, plot_named(survey, "Dommel", "1"), FakeCamera(), None)
 
 
 def work_through(rig, *work):
@@ -192,7 +192,7 @@ def test_a_watched_photo_refused_for_a_full_disk_goes_to_its_own_plot_once_there
     (inbox := tmp_path / "inbox").mkdir()
     (inbox / "a.jpg").write_bytes(jpeg(1))
     monkeypatch.setattr(wiring, "RETRY_S", 0.05)
-    monkeypatch.setattr(type(survey), "room_bytes", lambda _: 10**12 if heard.told else 0)
+    monkeypatch.setattr(type(survey), "room_bytes", lambda _: 10**12 if heard.notices else 0)
     rig.listener.problem = lambda message: (heard.problems.append(message), rig.later(rig.step_plot))
     rig.camera, rig.frames_left = None, 1
     give_up = Timer(60, rig.quit)

@@ -10,7 +10,7 @@ from PIL import Image
 
 from helpers import lines, meadow, run, write_meadow
 from survey.counting.tiling import plan_tiles
-from survey.demo.meadow import Flower, render, scatter
+from survey.demo.meadow import DrawnFlower, render, scatter
 from survey.geometry import Size, iou
 from survey.ground.footprint import Footprint
 from survey.imaging.photo import Photo
@@ -52,14 +52,14 @@ def test_704_flowers_in_a_30_megapixel_frame_count_within_one_percent(tmp_path):
 
 def test_flowers_of_65_to_750_px_on_seams_and_a_corner_count_once():
     counter = load_model(ModelFile.load(STARTER), "cpu").counter
-    counter, size = replace(counter, rules=counter.rules.model_copy(update={"max_tile_px": 2560})), Size(5600, 5600)
-    first, *others = plan_tiles(Size(2800, 2800), counter.rules.max_tile_px, counter.rules.largest_fcu_px, 32)
+    counter, size = replace(counter, config=counter.config.model_copy(update={"max_tile_px": 2560})), Size(5600, 5600)
+    first, *others = plan_tiles(Size(2800, 2800), counter.config.max_tile_px, counter.config.largest_fcu_px, 32)
     assert len(others) == 3
     seam, edge = 2 * first.core[2], 2 * first.rect.right
     places = [(seam, seam, 750)]
     for along, side in zip((200, 550, 1000, 1700, 4100, 4900), (65, 155, 400, 750, 300, 750), strict=True):
         places += [(seam, along, side), (along, edge, side)]
-    flowers = [Flower("daisy", (x - s / 2, y - s / 2, x + s / 2, y + s / 2)) for x, y, s in places]
+    flowers = [DrawnFlower("daisy", (x - s / 2, y - s / 2, x + s / 2, y + s / 2)) for x, y, s in places]
     found = counter.count(counter.view(Photo.open(render(flowers, 3, size).jpeg()), Footprint(size.pixels / 30e6)))
     assert len(found) == len(flowers)
     assert (iou(np.array([flower.box for flower in flowers]), found.boxes).max(axis=1) > 0.7).all()

@@ -10,18 +10,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from survey.counting.config import Rules
-from survey.counting.counter import Counter
+from survey.counting.config import CountingConfig
+from survey.counting.counter import FlowerCounter
 from survey.counting.detections import Detections
 from survey.counting.detector import Scan, padded_size
-from survey.counting.suppression import find_rivals
+from survey.counting.suppression import find_overlapping_pairs
 from survey.counting.tiling import plan_tiles
 from survey.errors import NotAssessed
 from survey.geometry import Rect, Size, areas, iou, round_up, sides
 from survey.ground.footprint import Footprint, working_size
 from survey.imaging.photo import Photo
 
-RULES = Rules(
+CONFIG = CountingConfig(
     species=("a", "b", "c"),
     thresholds=(0.5,) * 3,
     pixels_per_m2=7.5e6,
@@ -36,7 +36,7 @@ RULES = Rules(
 
 @cache
 def cell_corners(size):
-    levels = (np.mgrid[: size.height : stride, : size.width : stride].reshape(2, -1) for stride in RULES.strides)
+    levels = (np.mgrid[: size.height : stride, : size.width : stride].reshape(2, -1) for stride in CONFIG.strides)
     return np.hstack(list(levels))[[1, 0, 1, 0]].T
 
 
@@ -59,8 +59,8 @@ class Oracle:
         size = padded_size(rect.size, 32)
         corners = cell_corners(size)
         cells = self.rng.choice(len(corners), len(boxes), replace=False)
-        objectness, reaches = np.full((len(corners), 1), -9.0), np.zeros((len(corners), 4))
-        objectness[cells], reaches[cells] = 3, boxes - corners[cells]
+        objectness, anchor_boxes = np.full((len(corners), 1), -9.0), np.zeros((len(corners), 4))
+        objectness[cells], anchor_boxes[cells] = 3, boxes - corners[cells]
 
         def classify(proposals):
             scores = np.eye(3)[self.rng.integers(3, size=len(proposals))] * self.rng.uniform(
@@ -68,15 +68,17 @@ class Oracle:
             )
             return Detections(proposals, scores)
 
-        return Scan(size, objectness, reaches, classify)
+        return Scan(size, objectness, anchor_boxes, classify)
 
 
 def tiles_of(size):
-    return plan_tiles(size, RULES.max_tile_px, RULES.largest_fcu_px, 32)
+    return plan_tiles(size, CONFIG.max_tile_px, CONFIG.largest_fcu_px, 32)
 
 
 def counter_for(truth, size, **options):
-    return Counter(Oracle(np.array(truth, float).reshape(-1, 4), [t.rect for t in tiles_of(size)], **options), RULES)
+    return FlowerCounter(
+        Oracle(np.array(truth, float).reshape(-1, 4), [t.rect for t in tiles_of(size)], **options), CONFIG
+    )
 
 
 def detect(truth, size, **options):
@@ -139,7 +141,7 @@ def test_suppression_keeps_what_the_plain_greedy_rule_keeps(seed, min_iou):
     for row, overlap in enumerate(iou(boxes, boxes)):
         if not (overlap[kept] >= min_iou).any():
             kept.append(row)
-    assert np.flatnonzero(find_rivals(boxes, min_iou).survivors(400)).tolist() == kept
+    assert np.flatnonzero(find_overlapping_pairs(boxes, min_iou).survivors(400)).tolist() == kept
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
@@ -147,8 +149,8 @@ def test_suppression_keeps_what_the_plain_greedy_rule_keeps(seed, min_iou):
 def test_tiles_cover_the_frame_overlap_enough_and_share_one_padded_size(width):
     rects = [tile.rect for tile in tiles_of(Size(width, 100))]
     assert (rects[0].left, rects[-1].right) == (0, width)
-    assert all(rect.left % 32 == 0 and rect.size.width <= RULES.max_tile_px for rect in rects)
-    assert all(a.right - b.left >= RULES.largest_fcu_px for a, b in zip(rects, rects[1:], strict=False))  # noqa: RUF007
+    assert all(rect.left % 32 == 0 and rect.size.width <= CONFIG.max_tile_px for rect in rects)
+    assert all(a.right - b.left >= CONFIG.largest_fcu_px for a, b in zip(rects, rects[1:], strict=False))  # noqa: RUF007
     assert len({round_up(rect.size.width, 32) for rect in rects}) == 1
 
 
@@ -176,8 +178,8 @@ def test_a_second_look_at_a_coarse_frame_adds_what_was_missed_and_doubles_nothin
     Image.new("RGB", (500, 400)).save(tmp_path / "a.jpg")
     truth = np.array([(100, 100, 400, 390), (10, 10, 60, 60), (450, 20, 460, 30)], float)
     looks = [Oracle(truth[:2], [Rect(0, 0, 500, 400)]), Oracle(1.4 * truth[1:], [Rect(0, 0, 700, 560)])]
-    rules = RULES.model_copy(update={"second_look_below_pixels_per_m2": 5e5})
-    counter = Counter(SimpleNamespace(scan=lambda tile: looks.pop(0).scan(tile)), rules)
+    config = CONFIG.model_copy(update={"second_look_below_pixels_per_m2": 5e5})
+    counter = FlowerCounter(SimpleNamespace(scan=lambda tile: looks.pop(0).scan(tile)), config)
     found = counter.count(counter.view(Photo.open(tmp_path / "a.jpg"), Footprint(area_m2)))
     assert len(found) == flowers
     assert (iou(found.boxes, truth).max(axis=1) > 0.7).all()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from helpers import run
-from survey.rig.settings import Settings
+from survey.rig.settings import RigSettings
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -73,4 +73,4 @@ def test_a_jetson_release_has_an_installer_only_with_tensorrt_10_3_or_later(majo
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/rigs.md").read_text()
-    assert [name for name in Settings.model_fields if f"| `{name}` |" not in page] == []
+    assert [name for name in RigSettings.model_fields if f"| `{name}` |" not in page] == []

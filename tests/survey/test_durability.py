@@ -12,7 +12,7 @@ import pytest
 
 from helpers import lines, log, run, write_meadow
 from survey.cli.capture_run import Terminal
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.rig.loop import capture_lock
 
 
@@ -108,7 +108,7 @@ def test_on_a_real_disk_that_fills_up_all_that_was_saved_is_counted(small_disk, 
 
 
 def test_a_second_capture_on_one_folder_is_refused_until_the_first_ends(survey, photo):
-    with capture_lock(Survey(survey.folder)):
+    with capture_lock(SurveyFolder(survey.folder)):
         refusal = run("capture", "--source", photo, "--data", survey.folder, status=1).stderr
     assert "another `survey capture` is running" in refusal
     assert not lines("capture", "--source", photo, "--data", survey.folder)[0]["already_logged"]

@@ -4,19 +4,21 @@ import pytest
 from PIL import Image
 
 from helpers import NOON, lines, run, write_meadow
-from survey.demo.meadow import Flower, render
+from survey.demo.meadow import DrawnFlower, render
 from survey.imaging.metadata import Metadata
 from survey.imaging.photo import Photo
 from survey.rig.footprints import footprint_of
 from survey.rig.sensors import Moment, Readings
-from survey.rig.settings import Settings
+from survey.rig.settings import RigSettings
 
 CORNERS = (40, 40, 500, 400, 500, 40, 40, 400)
 
 
 @pytest.fixture
 def one_in_one_out():
-    return render([Flower("daisy", (200, 150, 300, 250)), Flower("dandelion", (700, 450, 800, 550))], 0, (960, 640))
+    return render(
+        [DrawnFlower("daisy", (200, 150, 300, 250)), DrawnFlower("dandelion", (700, 450, 800, 550))], 0, (960, 640)
+    )
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 8])
@@ -62,7 +64,7 @@ def test_a_quadrat_set_for_another_camera_is_not_used_silently(tmp_path):
 def test_area_follows_from_the_field_of_view_and_the_best_height(settings, range_m, basis, area_m2, tmp_path):
     Image.new("RGB", (90, 60)).save(tmp_path / "a.jpg")
     readings = Readings(Moment(NOON, "gps", True), range_m=range_m)
-    footprint = footprint_of(Photo.open(tmp_path / "a.jpg"), Metadata(), readings, Settings(**settings), None)
+    footprint = footprint_of(Photo.open(tmp_path / "a.jpg"), Metadata(), readings, RigSettings(**settings), None)
     assert (footprint.basis, footprint.area_m2) == (basis, pytest.approx(area_m2))
 
 

@@ -14,8 +14,8 @@ import httpx
 import pytest
 
 from helpers import lines, log, run
-from survey.records.entries import Model
-from survey.records.folder import Survey, sha256
+from survey.records.entries import ModelEntry
+from survey.records.folder import SurveyFolder, sha256
 from survey.records.status import read_status
 from survey.sync.client import HubClient
 from survey.sync.pairing import Pairing
@@ -28,7 +28,7 @@ SURVEY = [sys.executable, "-m", "survey"]
 
 @pytest.fixture
 def hub(tmp_path):
-    return Survey(tmp_path / "hub", create=True)
+    return SurveyFolder(tmp_path / "hub", create=True)
 
 
 @pytest.fixture
@@ -120,7 +120,7 @@ def test_a_rigs_token_cannot_read_photos_publish_a_model_or_send_junk(hub, surve
     assert {http.get(path).status_code for path in (f"/photos/{frame}", "/", "/download/csv")} == {403}
     assert http.get(f"/sync/photos/{frame}").status_code in (404, 405)
     with survey.db.transaction():
-        (row,) = survey.journal.append([Model(id="a" * 64, name="x", species=("a",), trial_only=False)])
+        (row,) = survey.journal.append([ModelEntry(id="a" * 64, name="x", species=("a",), trial_only=False)])
     for bad in (row, row._replace(key="model " + "a" * 64), row._replace(kind="frame")):
         assert http.post("/sync/push", content=Parcel(rows=[bad]).packed()).status_code == 400
     assert hub.current_model() is None

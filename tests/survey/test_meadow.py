@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from survey.demo.flowers import LOOKS
-from survey.demo.meadow import Flower, render, scatter
+from survey.demo.meadow import DrawnFlower, render, scatter
 
 SMALL = (900, 600)
 
@@ -45,7 +45,7 @@ def test_seed_alone_decides_the_picture() -> None:
 @pytest.mark.parametrize("box", [(40, 30, 105, 90), (20, 10, 700, 590)])
 def test_petals_fill_their_box(species: str, box: tuple[int, int, int, int]) -> None:
     bare = np.asarray(render([], 6, SMALL).image, dtype=int)
-    drawn = np.asarray(render([Flower(species, box)], 6, SMALL).image, dtype=int)
+    drawn = np.asarray(render([DrawnFlower(species, box)], 6, SMALL).image, dtype=int)
     # Shadows only darken, so whatever got brighter is flower.
     rows, columns = np.nonzero((drawn - bare).max(axis=2) > 25)
     assert (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1) == pytest.approx(box, abs=3)

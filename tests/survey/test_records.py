@@ -9,16 +9,16 @@ from helpers import MODEL_ID, NOON, box, count_entry, frame_entry, log
 from survey.errors import SurveyError
 from survey.records import browsing
 from survey.records.corrections import Edit
-from survey.records.entries import Model, Plot
-from survey.records.folder import Survey
-from survey.records.journal import Row
+from survey.records.entries import ModelEntry, Plot
+from survey.records.folder import SurveyFolder
+from survey.records.journal import JournalRow
 from survey.records.status import read_status
 
 NEWER = "b" * 64
 
 
 def rows(survey):
-    return [Row(*row) for row in survey.db.execute("SELECT writer, seq, clock, kind, key, body FROM journal")]
+    return [JournalRow(*row) for row in survey.db.execute("SELECT writer, seq, clock, kind, key, body FROM journal")]
 
 
 def derived(survey):
@@ -30,11 +30,11 @@ def derived(survey):
 
 def clone(survey, folder):
     survey.db.close()
-    return Survey(shutil.copytree(survey.folder, folder))
+    return SurveyFolder(shutil.copytree(survey.folder, folder))
 
 
 def model(model_id, trial_only=False):
-    return Model(id=model_id, name="m", species=("daisy",), trial_only=trial_only)
+    return ModelEntry(id=model_id, name="m", species=("daisy",), trial_only=trial_only)
 
 
 def test_commits_are_synced_and_use_the_write_ahead_log(survey):
@@ -122,7 +122,7 @@ def test_cloned_folders_cannot_collide_and_agree_whatever_order_rows_arrive_in(s
     results = []
     for seed in range(4):
         random.Random(seed).shuffle(everything)
-        hub = Survey(tmp_path / f"hub{seed}", create=True)
+        hub = SurveyFolder(tmp_path / f"hub{seed}", create=True)
         for row in everything:
             hub.receive([row])
         results.append(derived(hub))
@@ -146,7 +146,7 @@ def test_a_folder_from_a_newer_release_is_refused_untouched(survey):
     connection.close()
     before = {path: path.read_bytes() for path in survey.folder.iterdir()}
     with pytest.raises(SurveyError, match="newer release"):
-        Survey(survey.folder)
+        SurveyFolder(survey.folder)
     assert {path: path.read_bytes() for path in survey.folder.iterdir()} == before
 
 

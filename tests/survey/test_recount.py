@@ -5,7 +5,7 @@ from survey.models.card import TRIAL_NOTICE
 from survey.models.file import STARTER, ModelFile, pack
 from survey.records.assessing import Assessor
 from survey.records.corrections import Edit
-from survey.records.entries import Count, Model
+from survey.records.entries import Count, ModelEntry
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_recount_resumes_after_an_interruption(survey, frames, monkeypatch):
 
 
 def test_missing_and_damaged_photos_are_skipped_and_keep_their_counts(survey, frames, real_model):
-    survey.add(Model(id="a" * 64, name="older", species=("rose",), trial_only=False))
+    survey.add(ModelEntry(id="a" * 64, name="older", species=("rose",), trial_only=False))
     counted = [log(survey, photo, {"rose": 2}, plot="9") for photo in (b"gone", b"damaged")]
     survey.photo_path(counted[0], ".jpg").unlink()
     survey.photo_path(counted[1], ".jpg").write_bytes(b"other bytes")

@@ -21,20 +21,20 @@ from survey.cli.report import FORMAT_NAMES
 from survey.ground.position import Position
 from survey.models.card import TRIAL_NOTICE
 from survey.records.corrections import Edit
-from survey.records.entries import Model, Plot, Species
-from survey.records.folder import Survey
+from survey.records.entries import ModelEntry, Plot, Species
+from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 from survey.reports.formats import FORMATS, render
 from survey.reports.page import environment
 
 OX_EYE, CLOVER, POPPY = "Leucanthemum vulgare", "Trifolium pratense", "Papaver rhoeas"
-NEWER = Model(id="b" * 64, name="newer", species=(OX_EYE, CLOVER, POPPY), trial_only=False)
+NEWER = ModelEntry(id="b" * 64, name="newer", species=(OX_EYE, CLOVER, POPPY), trial_only=False)
 PRIVATE = [name for name in FORMATS if name != "dwca"]
 
 
 @pytest.fixture
 def survey(survey):
-    survey.add(Model(id=MODEL_ID, name="first", species=(OX_EYE, CLOVER, "other flower"), trial_only=False))
+    survey.add(ModelEntry(id=MODEL_ID, name="first", species=(OX_EYE, CLOVER, "other flower"), trial_only=False))
     return survey
 
 
@@ -189,7 +189,7 @@ def test_a_round_may_span_days_and_gives_a_density_not_a_sum(survey):
 
 @pytest.mark.parametrize("name", PRIVATE)
 def test_starter_counts_carry_the_notice(tmp_path, name):
-    survey = Survey(tmp_path / "trial", create=True)
+    survey = SurveyFolder(tmp_path / "trial", create=True)
     survey.add(count_entry(log(survey, b"1"), {"daisy": 1}, trial_only=True))
     assert TRIAL_NOTICE in all_text(survey, name)
 

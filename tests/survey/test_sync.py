@@ -11,7 +11,7 @@ from survey.models.file import STARTER, ModelFile, pack
 from survey.records import exchange
 from survey.records.corrections import Edit
 from survey.records.entries import FlowerFix, Plot, Species
-from survey.records.folder import Survey, sha256
+from survey.records.folder import SurveyFolder, sha256
 from survey.records.status import read_status
 from survey.records.upkeep import back_up, free_photos
 from survey.sync import protocol
@@ -69,12 +69,12 @@ class Link:
 @pytest.fixture
 def make(tmp_path):
     (tmp_path / "stick").mkdir()
-    return lambda name: Survey(tmp_path / name, create=True)
+    return lambda name: SurveyFolder(tmp_path / name, create=True)
 
 
 def cloned(survey, folder):
     survey.db.close()
-    return Survey(shutil.copytree(survey.folder, folder))
+    return SurveyFolder(shutil.copytree(survey.folder, folder))
 
 
 def report(survey):
@@ -191,11 +191,11 @@ def test_a_rig_or_a_hub_restored_from_an_old_backup_hides_nothing(make, tmp_path
     assert back_up(rig, tmp_path / "old-rig") == back_up(hub, tmp_path / "old-hub") == []
     log(rig, b"2", {})
     sync(rig, Link(hub))
-    restored = Survey(tmp_path / "old-rig")
+    restored = SurveyFolder(tmp_path / "old-rig")
     log(restored, b"3", {})
     sync(restored, Link(hub))
     assert read_status(hub.db).frames == 3
-    assert sync(rig, Link(Survey(tmp_path / "old-hub"))).photos_sent == 1
+    assert sync(rig, Link(SurveyFolder(tmp_path / "old-hub"))).photos_sent == 1
 
 
 def test_only_confirmed_photos_are_freed_and_they_do_not_come_back(make, tmp_path):

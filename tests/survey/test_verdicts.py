@@ -11,7 +11,7 @@ from helpers import NOON, lines, meadow, run, write_meadow
 from survey.importing.plots import plot_named
 from survey.rig.intake import Intake
 from survey.rig.sensors import Moment, Readings
-from survey.rig.settings import Settings
+from survey.rig.settings import RigSettings
 from survey.rig.shots import Shot
 
 
@@ -23,7 +23,7 @@ def save(survey, image, settings=None, plot="1", quality=92, **readings):
     file = io.BytesIO()
     image.save(file, "JPEG", quality=quality)
     shot = Shot("a.jpg", file.getvalue(), Readings(Moment(NOON, "gps", True), **readings))
-    return Intake(survey, settings or Settings()).save(shot, plot_named(survey, "Dommel", plot))
+    return Intake(survey, settings or RigSettings()).save(shot, plot_named(survey, "Dommel", plot))
 
 
 def streaked(image):
@@ -54,7 +54,7 @@ def test_a_spoilt_picture_gets_its_cause_as_the_verdict(survey, spoil, verdict):
     ],
 )
 def test_tilt_and_height_are_judged_by_the_settings(survey, settings, readings, verdict):
-    assert save(survey, ground(), Settings(**settings), **readings).verdict == verdict
+    assert save(survey, ground(), RigSettings(**settings), **readings).verdict == verdict
 
 
 def test_a_doubtful_frame_is_kept_and_counted_but_left_out_until_accepted(tmp_path):

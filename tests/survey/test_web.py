@@ -16,7 +16,7 @@ from PIL import Image
 from helpers import lines, run, write_meadow
 from survey.records.browsing import review_queue
 from survey.records.entries import FlowerFix, plot_id, site_id
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.queries import frame_starting
 from survey.records.status import read_status
 from survey.web.pages import office_routers
@@ -101,7 +101,7 @@ def test_capture_from_the_demo_camera_correct_a_count_and_see_the_report_change(
             expect(page.locator("#counts")).to_contain_text("daisy")
             page.click("[data-order=next]")
             expect(page.locator("#plot")).to_have_text("Plot 2")
-            survey = Survey(tmp_path / "rig")
+            survey = SurveyFolder(tmp_path / "rig")
             assert read_status(survey.db).frames == 1
 
             before = reported(url)

@@ -6,7 +6,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from survey.counting.config import Rules
+from survey.counting.config import CountingConfig
 from survey.counting.detections import Detections
 from survey.models.file import STARTER
 from survey_trainer.datasets.model import LabelledPhoto
@@ -27,7 +27,9 @@ def outcome(found, truth, species=3):
     """`found` is (place, label, score) each, and `truth` (place, label)."""
     scores = np.array([np.eye(species)[label] * value for _, label, value in found]).reshape(-1, species)
     labels = np.array([label for _, label in truth], int)
-    return metrics.Outcome(Detections(boxes(*[f[0] for f in found]), scores), boxes(*[t[0] for t in truth]), labels)
+    return metrics.PhotoOutcome(
+        Detections(boxes(*[f[0] for f in found]), scores), boxes(*[t[0] for t in truth]), labels
+    )
 
 
 @pytest.mark.parametrize("real_photos", [False, True])
@@ -72,7 +74,7 @@ def test_thresholds_are_chosen_per_species_for_the_least_count_error():
 
 
 def test_the_figures_of_a_worked_example():
-    rules = Rules(
+    config = CountingConfig(
         lowest_objectness=0.1,
         objectness_weight=0,
         species=("a", "b", "other flower"),
@@ -87,7 +89,7 @@ def test_the_figures_of_a_worked_example():
         outcome([(0, 0, 0.9), (1, 1, 0.8), (2, 0, 0.2)], [(0, 0), (1, 0), (2, 0)]),
         outcome([(0, 0, 0.9), (5, 2, 0.9), (6, 2, 0.9)], [(0, 0)]),
     ]
-    scores = score(Run([LabelledPhoto(Path("a"), None, None, ())] * 2, outcomes, {}), rules)
+    scores = score(Run([LabelledPhoto(Path("a"), None, None, ())] * 2, outcomes, {}), config)
     assert scores["confusion"]["rows_are_true"] == [[2, 1, 0, 1], [0] * 4, [0] * 4, [0, 0, 2, 0]]
     assert scores["percent_correct"] == 50
     assert scores["count_error"] == {"value": 5 / 4, "low": 1, "high": 2}

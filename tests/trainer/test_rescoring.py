@@ -13,7 +13,7 @@ from survey.counting.rescoring import FORTNIGHTS, Occasion, rescore
 from survey.geometry import Size
 from survey.models.file import STARTER, ModelFile
 from survey_trainer.datasets.model import Circumstances, LabelledPhoto
-from survey_trainer.evaluation.metrics import Outcome
+from survey_trainer.evaluation.metrics import PhotoOutcome
 from survey_trainer.training.calibration import calibrate, learn_odds
 
 MAY, AUGUST = date(2026, 5, 10), date(2026, 8, 20)
@@ -66,7 +66,7 @@ def photos_and_outcomes(labels_of, count=40):
         known = Circumstances((MAY, AUGUST)[number % 2], ("fen", "dune")[number // 2 % 2])
         names = tuple(CARD.species[label] for label in labels)
         photos.append(LabelledPhoto(Path(f"{number}.jpg"), Size(2000, 50), found.boxes, names, known=known))
-        outcomes.append(Outcome(found, found.boxes, labels))
+        outcomes.append(PhotoOutcome(found, found.boxes, labels))
     return photos, outcomes
 
 

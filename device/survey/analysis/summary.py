@@ -16,7 +16,7 @@ from survey.analysis.visits import Results, Sample, Visit, read_results
 from survey.counting.config import UNKNOWN_FLOWER
 from survey.names import place_key
 from survey.records.entries import Plot, Species
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 
 K = TypeVar("K", bound=Hashable)
@@ -96,7 +96,7 @@ class Summary:
         return sum(len(visit.counted) for visit in self.visits)
 
 
-def summarise(survey: Survey, scope: Scope) -> Summary:
+def summarise(survey: SurveyFolder, scope: Scope) -> Summary:
     return summary_of(read_results(survey, scope))
 
 

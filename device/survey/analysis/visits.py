@@ -9,8 +9,8 @@ from survey.counting.config import OTHER_FLOWER, UNKNOWN_FLOWER
 from survey.importing.species import Catalogue
 from survey.models.card import TRIAL_NOTICE
 from survey.names import species_key
-from survey.records.entries import Model, Plot
-from survey.records.folder import Survey
+from survey.records.entries import ModelEntry, Plot
+from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 from survey.records.tallies import FrameTally, Treatment, frame_tallies, unlisted_model
 
@@ -31,7 +31,7 @@ class Spellings(dict[str, str]):
 class Sample:
     """A visit's counted frames that had the same treatment."""
 
-    model: Model | None
+    model: ModelEntry | None
     threshold: float | None
     reviewed: bool
     sought: frozenset[str]
@@ -113,7 +113,7 @@ class Visit:
 
 @dataclass(frozen=True, slots=True)
 class Results:
-    survey: Survey
+    survey: SurveyFolder
     scope: Scope
     visits: list[Visit]
     """By site, then in the plot list's order, then by day."""
@@ -126,7 +126,7 @@ class Results:
     left_out: Counter[str]
 
 
-def read_results(survey: Survey, scope: Scope) -> Results:
+def read_results(survey: SurveyFolder, scope: Scope) -> Results:
     grouped, left_out = defaultdict[tuple[str, str], list[FrameTally]](list), Counter[str]()
     for frame in frame_tallies(survey, scope):
         if frame.left_out:
@@ -134,10 +134,10 @@ def read_results(survey: Survey, scope: Scope) -> Results:
         else:
             grouped[frame.plot_id, frame.day].append(frame)
     plots, spellings = survey.journal.latest(Plot), Spellings()
-    listed = {model.id: model for model in survey.journal.of_kind(Model)}
+    listed = {model.id: model for model in survey.journal.of_kind(ModelEntry)}
 
     @cache
-    def described(model_id: str | None) -> tuple[Model | None, frozenset[str]]:
+    def described(model_id: str | None) -> tuple[ModelEntry | None, frozenset[str]]:
         model = listed.get(model_id) or unlisted_model(survey, model_id) if model_id else survey.current_model()
         return model, frozenset(spellings[name] for name in (model.species if model else ()))
 

@@ -38,7 +38,7 @@ from survey.cli import options
 def capture(**given: Any) -> None:
     """Take photos, count their flowers, and log both."""
     from survey.cli.capture_run import CaptureOptions, run_capture
-    from survey.rig.settings import Settings
+    from survey.rig.settings import RigSettings
 
-    overrides = {key: given.pop(key) for key in list(given) if key in Settings.model_fields}
+    overrides = {key: given.pop(key) for key in list(given) if key in RigSettings.model_fields}
     run_capture(CaptureOptions(**given), {key: value for key, value in overrides.items() if value is not None})

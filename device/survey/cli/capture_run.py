@@ -19,7 +19,7 @@ from survey.importing.plots import in_order, next_plot, plot_named
 from survey.models.file import ModelFile
 from survey.records.current import FrameState
 from survey.records.entries import Plot
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.status import read_status
 from survey.rig import sounds, wiring
 from survey.rig.cameras import RigCamera, is_camera
@@ -27,7 +27,7 @@ from survey.rig.cameras.base import Camera
 from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake, Saved
 from survey.rig.loop import Rig, capture_lock
-from survey.rig.settings import Settings, load_settings
+from survey.rig.settings import RigSettings, load_settings
 from survey.rig.shots import Shot, file_shot
 
 
@@ -51,7 +51,7 @@ class CaptureOptions:
 
 @dataclass(slots=True)
 class Terminal:
-    survey: Survey
+    survey: SurveyFolder
     presenter: Presenter
     sound: bool
 
@@ -85,7 +85,7 @@ class Terminal:
         self._play("problem")
         self.presenter.show(Result(source, None, Footprint(), None, (), reason, {"frame_id": None}))
 
-    def told(self, news: str) -> None:
+    def on_notice(self, news: str) -> None:
         say(news)
         self._play("plot")
 
@@ -108,7 +108,7 @@ def run_capture(options: CaptureOptions, overrides: dict[str, Any]) -> None:
     automatic = bool(settings.interval_s or settings.button_pin or settings.mavlink or settings.serve)
     keys = sys.stdin.isatty() and not demo if options.keys is None else options.keys
     waits = not files and bool(keys or automatic or watched)
-    survey = Survey(folder, create=True)
+    survey = SurveyFolder(folder, create=True)
     survey.require_kind(demo)
     terminal = Terminal(survey, Presenter(options.as_json, options.draw), settings.sound and waits)
     model = ModelFile.load(options.model) if options.model else survey.model_file()
@@ -133,7 +133,7 @@ def run_capture(options: CaptureOptions, overrides: dict[str, Any]) -> None:
                 stack.enter_context(_field_screen(rig, settings))
             stack.enter_context(wiring.triggering(rig, keys, watched, automatic))
             place, room = f"site {rig.plot.site}, plot {rig.plot.name}", survey.room_photos()
-            rig.listener.told(f"Ready at {place}, with room for about {room:,} photos")
+            rig.listener.on_notice(f"Ready at {place}, with room for about {room:,} photos")
             if keys:
                 say(wiring.KEYS_HELP)
             rig.run()
@@ -147,7 +147,7 @@ def run_capture(options: CaptureOptions, overrides: dict[str, Any]) -> None:
         raise SurveyError("interrupted; run the same command again to take in the rest")
 
 
-def _field_screen(rig: Rig, settings: Settings) -> AbstractContextManager[object]:
+def _field_screen(rig: Rig, settings: RigSettings) -> AbstractContextManager[object]:
     with needing_hub_extra():
         from survey.web.field import FieldScreen, field_routes
         from survey.web.pages import office_routers
@@ -176,7 +176,7 @@ def _paths(source: str | None) -> tuple[Path | None, list[Path]]:
     return (path, []) if source.startswith("watch:") else (None, photos_in([path]))
 
 
-def _camera(survey: Survey, settings: Settings) -> Camera:
+def _camera(survey: SurveyFolder, settings: RigSettings) -> Camera:
     if settings.source != "demo":
         return RigCamera(settings.source)
     from survey.rig.cameras.demo import DemoCamera
@@ -184,7 +184,7 @@ def _camera(survey: Survey, settings: Settings) -> Camera:
     return DemoCamera(first_seed=read_status(survey.db).frames)
 
 
-def _first_plot(survey: Survey, options: CaptureOptions, waits: bool) -> Plot:
+def _first_plot(survey: SurveyFolder, options: CaptureOptions, waits: bool) -> Plot:
     """A rig goes on where it was, or starts its round; files go where they are told."""
     named = plot_named(survey, options.site, options.plot)
     if options.plot and not named.order and any(plot.order for plot in in_order(survey)):

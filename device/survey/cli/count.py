@@ -39,17 +39,17 @@ def count(
     from survey.ground.footprint import Footprint
     from survey.imaging.metadata import read_metadata
     from survey.imaging.photo import Photo, photos_in
-    from survey.imaging.prefetch import ahead
+    from survey.imaging.prefetch import prefetch
     from survey.models.backends import load_model
     from survey.records.assessing import Assessor
     from survey.records.entries import RESET_CLOCK_YEAR
     from survey.records.flowers import detected
     from survey.rig.footprints import footprint_of
-    from survey.rig.settings import Settings, load_settings
+    from survey.rig.settings import RigSettings, load_settings
 
     paths, file = photos_in(photos), options.model_file(model, data)
     assessor, presenter = Assessor(load_model(file, backend, threshold)), Presenter(as_json, draw)
-    settings = load_settings(data) if data else Settings()
+    settings = load_settings(data) if data else RigSettings()
 
     def prepare(path: Path) -> tuple[Footprint, View | NotAssessed]:
         footprint = Footprint.stated(area_m2)
@@ -61,7 +61,7 @@ def count(
         except NotAssessed as error:
             return footprint, error
 
-    for path, (footprint, view) in ahead(prepare, paths):
+    for path, (footprint, view) in prefetch(prepare, paths):
         outcome = assessor.assess(view)
         presenter.show(Result(str(path), path, footprint, outcome, detected(outcome), outcome.reason))
     presenter.finish()

@@ -11,7 +11,7 @@ import click
 
 if TYPE_CHECKING:
     from survey.models.file import ModelFile
-    from survey.records.folder import Survey
+    from survey.records.folder import SurveyFolder
 
 BACKENDS = ("tensorrt", "cuda", "openvino", "cpu")
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -30,10 +30,10 @@ class Between(click.FloatRange):
 DAY = click.DateTime(["%Y-%m-%d"])
 
 
-def open_survey(data: Path | None, create: bool = False) -> "Survey":
-    from survey.records.folder import Survey
+def open_survey(data: Path | None, create: bool = False) -> "SurveyFolder":
+    from survey.records.folder import SurveyFolder
 
-    return Survey(data or default_folder(), create)
+    return SurveyFolder(data or default_folder(), create)
 
 
 def model_file(model: Path | None, data: Path | None) -> "ModelFile":

@@ -13,7 +13,7 @@ from survey.errors import SurveyError
 
 if TYPE_CHECKING:
     from survey.records.queries import Scope
-    from survey.workflows.recounting import Changes
+    from survey.workflows.recounting import RecountChanges
 
 NAMED_FRAMES = 5
 
@@ -34,7 +34,7 @@ def recount(model: Path | None, scope: "Scope", backend: str, data: Path | None,
     from survey.models.file import ModelFile
     from survey.records.assessing import Assessor
     from survey.records.tallies import lacking_count
-    from survey.workflows.recounting import Changes, recount_frames
+    from survey.workflows.recounting import RecountChanges, recount_frames
 
     survey = options.open_survey(data)
     file, current = ModelFile.load(model) if model else survey.model_file(), survey.current_model()
@@ -44,7 +44,7 @@ def recount(model: Path | None, scope: "Scope", backend: str, data: Path | None,
         )
     due = lacking_count(survey, scope, file.id)
     here = [frame_id for frame_id, suffix in due if survey.photo_path(frame_id, suffix).exists()]
-    changes = Changes(skipped=list({frame_id for frame_id, _ in due}.difference(here)))
+    changes = RecountChanges(skipped=list({frame_id for frame_id, _ in due}.difference(here)))
     assessor = Assessor(load_model(file, backend))
     survey.install_model(file)
     if file.card.trial_only:
@@ -59,7 +59,7 @@ def recount(model: Path | None, scope: "Scope", backend: str, data: Path | None,
         _show(changes, file.card.name, TRIAL_NOTICE if file.card.trial_only else None, as_json)
 
 
-def _show(changes: "Changes", model: str, notice: str | None, as_json: bool) -> None:
+def _show(changes: "RecountChanges", model: str, notice: str | None, as_json: bool) -> None:
     species, skipped = changes.records(), sorted(changes.skipped)
     if as_json:
         totals = {"model": model, "recounted": changes.recounted, "changed": changes.changed, "notice": notice}

@@ -14,7 +14,7 @@ from survey.cli.printing import print_records, say
 from survey.errors import SurveyError
 
 if TYPE_CHECKING:
-    from survey.records.folder import Survey
+    from survey.records.folder import SurveyFolder
 
 PORT = 8750
 host = click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 shares it, with TLS and tokens.")
@@ -55,7 +55,7 @@ def hub() -> None:
     """Give rigs and people access to `survey serve`, or take it away."""
 
 
-def _address(survey: "Survey", url: str | None) -> str:
+def _address(survey: "SurveyFolder", url: str | None) -> str:
     from survey.web.server import url_of
 
     if url and not url.startswith("https://"):
@@ -96,7 +96,7 @@ def login(name: str, url: str | None, data: Path | None) -> None:
         click.echo(login_link(survey, name, _address(survey, url)))
 
 
-def login_link(survey: "Survey", name: str, address: str) -> str:
+def login_link(survey: "SurveyFolder", name: str, address: str) -> str:
     """Also drawn as a QR code in a terminal. The token follows a #, so it enters no log."""
     import segno
 

@@ -15,8 +15,8 @@ from survey.cli.printing import say
 from survey.errors import SurveyError
 
 if TYPE_CHECKING:
-    from survey.records.folder import Survey
-    from survey.sync.syncing import Outcome, Progress
+    from survey.records.folder import SurveyFolder
+    from survey.sync.syncing import Progress, SyncOutcome
 
 
 @click.command()
@@ -64,7 +64,7 @@ def sync(
     raise SystemExit(bool(outcome.problems))
 
 
-def _once(survey: "Survey", target: str | None, collect: bool, photos: bool) -> "Outcome":
+def _once(survey: "SurveyFolder", target: str | None, collect: bool, photos: bool) -> "SyncOutcome":
     from survey.sync import stick, syncing
     from survey.sync.pairing import Pairing
 
@@ -106,7 +106,7 @@ def _progress_bars() -> Iterator["Progress"]:
         yield advance
 
 
-def _show(outcome: "Outcome", collected: bool, as_json: bool) -> None:
+def _show(outcome: "SyncOutcome", collected: bool, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(asdict(outcome)))
     else:

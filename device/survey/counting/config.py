@@ -20,7 +20,7 @@ class Rescoring(BaseModel):
     by_habitat: dict[str, tuple[PositiveFloat, ...]] = {}
 
 
-class Rules(BaseModel):
+class CountingConfig(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     species: tuple[str, ...]
@@ -43,7 +43,7 @@ class Rules(BaseModel):
     rescoring: Rescoring = Rescoring()
 
     @model_validator(mode="after")
-    def _one_threshold_each(self) -> "Rules":
+    def _one_threshold_each(self) -> "CountingConfig":
         if len(self.thresholds) != len(self.species):
             raise ValueError("there must be one threshold per species")
         return self

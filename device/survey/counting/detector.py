@@ -18,7 +18,7 @@ class Scan:
     size: Size
     objectness: Floats
     """Logits, shape (cells, anchors)."""
-    reaches: Floats
+    anchor_boxes: Floats
     """Each anchor's box, measured from its cell's corner; shape (cells, anchors × 4)."""
     classify: Callable[[Floats], Detections]
     """The second stage: for each proposal, a better box and its species."""

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from survey.counting.detections import Detections
-from survey.counting.suppression import find_rivals
+from survey.counting.suppression import find_overlapping_pairs
 from survey.counting.tiling import Tile
 from survey.geometry import Rect, areas, iou, paired_iou
 
@@ -17,13 +17,13 @@ SEAM_IOU = 0.3
 """Across tiles, where each box has at most one partner, so the bar can be lower."""
 
 
-def merge_rivals(proposals: Detections) -> Detections:
+def suppress_duplicates(proposals: Detections) -> Detections:
     """Suppression whatever the species. Each surviving box is the weighted mean of those that agree."""
     ranked = proposals[np.argsort(-proposals.scores, kind="stable")]
-    rivals = find_rivals(ranked.boxes, SAME_FLOWER_IOU)
-    kept = rivals.survivors(len(ranked))
+    pairs = find_overlapping_pairs(ranked.boxes, SAME_FLOWER_IOU)
+    kept = pairs.survivors(len(ranked))
     winner = np.arange(len(ranked))
-    np.minimum.at(winner, rivals.worse[kept[rivals.better]], rivals.better[kept[rivals.better]])
+    np.minimum.at(winner, pairs.worse[kept[pairs.better]], pairs.better[kept[pairs.better]])
     weights = ranked.scores * (paired_iou(ranked.boxes, ranked.boxes[winner]) >= VOTING_IOU)
     sums = np.zeros((len(ranked), 5))
     np.add.at(sums, winner, weights[:, None] * np.column_stack([ranked.boxes, np.ones(len(ranked))]))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survey.counting.config import Rules
+from survey.counting.config import CountingConfig
 from survey.counting.detections import Detections
 from survey.geometry import Floats, Mask, centres
 from survey.names import place_key
@@ -28,14 +28,14 @@ def fortnight(day: date) -> int:
     return min(FORTNIGHTS - 1, (day.timetuple().tm_yday - 1) // 14)
 
 
-def rescore(found: Detections, rules: Rules, occasion: Occasion) -> Detections:
+def rescore(found: Detections, config: CountingConfig, occasion: Occasion) -> Detections:
     """Moves score between a box's species, and never so that a flower which counted no longer does."""
-    cues = rules.rescoring
+    cues = config.rescoring
     if not (cues.neighbours or cues.season or cues.habitat):
         return found
     flower = found.class_scores.sum(axis=1, keepdims=True)
     sure = found.scores >= SURE_SHARE * flower[:, 0]
-    counted = found.passing(rules.thresholds)
+    counted = found.passing(config.thresholds)
     weights = np.ones_like(found.class_scores)
     if cues.neighbours:
         weights[~sure] *= (1 + _votes(found, ~sure, sure & counted)) ** cues.neighbours
@@ -45,7 +45,7 @@ def rescore(found: Detections, rules: Rules, occasion: Occasion) -> Detections:
         weights *= np.array(odds) ** cues.habitat
     weighed = found.class_scores * weights
     rescored = Detections(found.boxes, weighed * flower / weighed.sum(axis=1, keepdims=True))
-    unchanged = sure | (counted & ~rescored.passing(rules.thresholds))
+    unchanged = sure | (counted & ~rescored.passing(config.thresholds))
     return Detections(found.boxes, np.where(unchanged[:, None], found.class_scores, rescored.class_scores))
 
 

@@ -11,7 +11,7 @@ MOST_PAIRS = 20_000_000
 """Bounds the memory. A tile packed with 5,000 small flowers stays far below it."""
 
 
-class Rivals(NamedTuple):
+class OverlappingPairs(NamedTuple):
     """Pairs of overlapping boxes, as rows of a list that is ranked best first."""
 
     better: Ints
@@ -28,7 +28,7 @@ class Rivals(NamedTuple):
             kept = unbeaten
 
 
-def find_rivals(ranked: Floats, min_iou: float) -> Rivals:
+def find_overlapping_pairs(ranked: Floats, min_iou: float) -> OverlappingPairs:
     """Sweeps from left to right: rivals share at least `min_iou` of each one's width, and of its height."""
     order = np.argsort(ranked[:, 0])
     left, top, right, bottom = ranked[order].T.copy()
@@ -41,4 +41,4 @@ def find_rivals(ranked: Floats, min_iou: float) -> Rivals:
     level = np.abs(top[second] - np.repeat(top, followers)) <= np.repeat(slack / min_iou * (bottom - top), followers)
     first, second = order[first[level]], order[second[level]]
     close = paired_iou(ranked[first], ranked[second]) >= min_iou
-    return Rivals(np.minimum(first, second)[close], np.maximum(first, second)[close])
+    return OverlappingPairs(np.minimum(first, second)[close], np.maximum(first, second)[close])

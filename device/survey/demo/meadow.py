@@ -20,7 +20,7 @@ NOISE_TILE_PX = 448
 
 
 @dataclass(frozen=True, slots=True)
-class Flower:
+class DrawnFlower:
     species: str
     box: tuple[float, float, float, float]  # left, top, right, bottom, tight round the petals
 
@@ -30,7 +30,7 @@ class Meadow:
     """A picture and the truth about it."""
 
     image: Image.Image
-    flowers: list[Flower]
+    flowers: list[DrawnFlower]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -49,7 +49,7 @@ def scatter(
     size: tuple[int, int] = FRAME_PX,
     looks: Mapping[str, Look] = LOOKS,
     size_range_px: tuple[int, int] | None = None,
-) -> list[Flower]:
+) -> list[DrawnFlower]:
     """Exactly `counts` flowers, clumped by species, inside the frame and clear of each other.
 
     A crowd shrinks until it fits, but not below `size_range_px`, or SMALLEST_PX without one.
@@ -74,7 +74,7 @@ def scatter(
 
 
 def render(
-    flowers: Sequence[Flower], seed: int, size: tuple[int, int] = FRAME_PX, looks: Mapping[str, Look] = LOOKS
+    flowers: Sequence[DrawnFlower], seed: int, size: tuple[int, int] = FRAME_PX, looks: Mapping[str, Look] = LOOKS
 ) -> Meadow:
     """Draw each flower to fill its box, rounded to whole pixels."""
     rng = np.random.default_rng(seed)
@@ -93,7 +93,7 @@ def render(
 
 def _place(
     species: list[str], sides: NDArray[np.float64], size: tuple[int, int], rng: np.random.Generator
-) -> list[Flower] | None:
+) -> list[DrawnFlower] | None:
     """Largest first, near a clump of its species where there is room; None if one finds no room at all."""
     clumps = {name: rng.random((2 + count // 25, 2)) * size for name, count in Counter(species).items()}
     boxes = np.zeros((len(species), 4))
@@ -115,7 +115,7 @@ def _place(
         else:
             return None
     placed = zip(species, boxes.tolist(), strict=True)
-    return [Flower(name, (left, top, right, bottom)) for name, (left, top, right, bottom) in placed]
+    return [DrawnFlower(name, (left, top, right, bottom)) for name, (left, top, right, bottom) in placed]
 
 
 def _cast_shadow(image: Image.Image, bloom: Image.Image, left: int, top: int) -> None:

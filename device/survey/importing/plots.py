@@ -11,7 +11,7 @@ from survey.ground.position import Position
 from survey.importing.tables import TableRow, convert_rows, heading_key, places_of, read_table, require_few_rows
 from survey.importing.text import read_json
 from survey.records.entries import UNASSIGNED, Entry, Plot, Site, plot_id, site_id
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.queries import has_frames
 
 COLUMNS = {
@@ -26,7 +26,7 @@ _AXES = ("latitude", "longitude")
 FAR_M = 25
 
 
-def import_plots(survey: Survey, path: Path, default_site: str | None = None) -> list[Plot]:
+def import_plots(survey: SurveyFolder, path: Path, default_site: str | None = None) -> list[Plot]:
     """A plot that is known already keeps what the file has no column for."""
     known, listed = survey.journal.latest(Plot), dict[str, Plot]()
     first = 1 + max((plot.order or 0 for plot in known.values()), default=0)
@@ -90,13 +90,13 @@ def _features(path: Path) -> list[TableRow]:
     return rows
 
 
-def in_order(survey: Survey) -> list[Plot]:
+def in_order(survey: SurveyFolder) -> list[Plot]:
     """The imported plots in their list's order, and then those that were only typed in and hold frames."""
     plots = [plot for plot in survey.journal.latest(Plot).values() if plot.order or has_frames(survey, plot.key)]
     return sorted(plots, key=lambda plot: plot.order or math.inf)
 
 
-def plot_named(survey: Survey, site: str | None, name: str | None) -> Plot:
+def plot_named(survey: SurveyFolder, site: str | None, name: str | None) -> Plot:
     """A name alone will do if only one site has such a plot."""
     if name and not site:
         matches = [plot for plot in in_order(survey) if plot.key == plot_id(plot.site, name)]
@@ -107,7 +107,7 @@ def plot_named(survey: Survey, site: str | None, name: str | None) -> Plot:
     return survey.journal.described(Plot, wanted.key) or wanted
 
 
-def next_plot(survey: Survey, current: Plot, step: int = 1) -> Plot:
+def next_plot(survey: SurveyFolder, current: Plot, step: int = 1) -> Plot:
     """Along the imported list. Without one, the number in the plot's name counts on."""
     route = [plot for plot in in_order(survey) if plot.order]
     keys = [plot.key for plot in route]

@@ -20,7 +20,7 @@ MAX_UNPACKED_BYTES = 100_000_000
 _SEPARATORS = ",;\t|"
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     number: int
     cells: Sequence[Any]
     """Up to the last that is filled."""
@@ -29,7 +29,7 @@ class Row(NamedTuple):
     open_quote: bool = False
 
 
-def read_sheets(path: Path) -> list[tuple[str, Iterator[Row]]]:
+def read_sheets(path: Path) -> list[tuple[str, Iterator[SheetRow]]]:
     """Text gives a reading for each separator. A workbook gives its sheets, with "" as their separator."""
     if zipfile.is_zipfile(require_small(path)):
         return [("", iter(rows)) for rows in _workbook(path)]
@@ -42,17 +42,17 @@ def read_sheets(path: Path) -> list[tuple[str, Iterator[Row]]]:
     return [(separator, _delimited(path, data, separator)) for separator in _SEPARATORS]
 
 
-def _delimited(path: Path, data: bytes, separator: str) -> Iterator[Row]:
+def _delimited(path: Path, data: bytes, separator: str) -> Iterator[SheetRow]:
     """`data` ends in an empty line, which only an unclosed quote swallows."""
     lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     cells: list[str] = []
     for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
         yield from _if_filled(path, number, cells)
     if cells:
-        yield Row(number, (), open_quote=True)
+        yield SheetRow(number, (), open_quote=True)
 
 
-def _workbook(path: Path) -> list[list[Row]]:
+def _workbook(path: Path) -> list[list[SheetRow]]:
     import openpyxl
 
     try:
@@ -63,7 +63,7 @@ def _workbook(path: Path) -> list[list[Row]]:
             sheets, seen = [], 0
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
-                sheets.append(rows := list[Row]())
+                sheets.append(rows := list[SheetRow]())
                 for number, cells in enumerate(sheet.values, 1):
                     _require_few_cells(path, seen := seen + max(1, len(cells)))
                     rows += _if_filled(path, number, cells) if cells else ()
@@ -86,13 +86,13 @@ def _require_modest_parts(path: Path) -> None:
                 require_modest_xml(path, file.read(part.file_size))
 
 
-def _if_filled(path: Path, number: int, cells: Sequence[Any]) -> Iterable[Row]:
+def _if_filled(path: Path, number: int, cells: Sequence[Any]) -> Iterable[SheetRow]:
     if len(cells) > MAX_COLUMNS:
         raise SurveyError(f"{path} row {number} is over the limit of {MAX_COLUMNS:,} columns")
     width = len(cells)
     while width and not is_filled(cells[width - 1]):
         width -= 1
-    return [Row(number, tuple(cells[:width]), len(cells))] if width else []
+    return [SheetRow(number, tuple(cells[:width]), len(cells))] if width else []
 
 
 def is_filled(cell: object) -> bool:

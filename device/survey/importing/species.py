@@ -8,7 +8,7 @@ from survey.errors import SurveyError
 from survey.importing.tables import MISSING, TableRow, convert_rows, read_table
 from survey.names import species_name
 from survey.records.entries import Species
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 
 SHIPPED = Path(__file__).with_name("species_facts.csv")
 COLUMNS = {
@@ -39,7 +39,7 @@ _SENSITIVE = {
 
 
 class Catalogue:
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: SurveyFolder) -> None:
         self.shipped = _read(SHIPPED, {})
         self.known = self.shipped | survey.journal.latest(Species)
 
@@ -48,7 +48,7 @@ class Catalogue:
         return self.known.get(unknown.key, unknown)
 
 
-def import_species(survey: Survey, path: Path) -> list[Species]:
+def import_species(survey: SurveyFolder, path: Path) -> list[Species]:
     """A species that is known already keeps what the file has no column for."""
     known = Catalogue(survey).known
     listed = list(_read(path, known).values())

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from survey.errors import SurveyError
-from survey.importing.sheets import Row, is_filled, read_sheets
+from survey.importing.sheets import SheetRow, is_filled, read_sheets
 from survey.names import tidy
 
 log = logging.getLogger(__name__)
@@ -143,7 +143,7 @@ def places_of(path: Path, header: Sequence[Any], columns: Columns) -> dict[str, 
     return places
 
 
-def _decimal_mark(rows: Sequence[Row], separator: str) -> str | None:
+def _decimal_mark(rows: Sequence[SheetRow], separator: str) -> str | None:
     """The one that the unambiguous numbers use, or else the one that goes with the separator."""
     cells = (cell.strip() for row in rows for cell in row.cells if isinstance(cell, str))
     marks = {

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from survey.counting.config import Rules
-from survey.counting.counter import Counter
+from survey.counting.config import CountingConfig
+from survey.counting.counter import FlowerCounter
 from survey.counting.detector import Scan, TileDetector
 from survey.errors import SurveyError
 from survey.geometry import Pixels, Size
@@ -40,17 +40,17 @@ class Backend:
 class LoadedModel:
     file: ModelFile
     backend: Backend
-    rules: Rules
+    config: CountingConfig
     threshold: float | None
 
     @property
-    def counter(self) -> Counter:
-        return Counter(self.backend, self.rules)
+    def counter(self) -> FlowerCounter:
+        return FlowerCounter(self.backend, self.config)
 
 
 def _proven(model: ModelFile, program: Program, size: Size | None = None) -> GraphDetector:
     detector = GraphDetector(program, model.card.strides, size)
-    self_test(Counter(detector, model.card), model)
+    self_test(FlowerCounter(detector, model.card), model)
     return detector
 
 
@@ -96,18 +96,18 @@ BACKENDS = {"tensorrt": _tensorrt, "cuda": _cuda, "openvino": _openvino, "cpu": 
 
 def load_model(model: ModelFile, backend: str = "auto", threshold: float | None = None) -> LoadedModel:
     """`threshold` replaces the model's own for every species."""
-    rules = model.card
+    config = model.card
     if threshold is not None:
-        rules = rules.model_copy(update={"thresholds": (threshold,) * len(rules.species)})
+        config = config.model_copy(update={"thresholds": (threshold,) * len(config.species)})
     *better, last = BACKENDS if backend == "auto" else [backend]
     for name in better:
         try:
-            return LoadedModel(model, Backend(name, BACKENDS[name](model), fallback=model), rules, threshold)
+            return LoadedModel(model, Backend(name, BACKENDS[name](model), fallback=model), config, threshold)
         except ImportError:
             continue
         except Exception as error:  # The runtimes' errors share no other base.
             log.warning("The %s back end is installed but cannot run, so the next is used: %s", name, error)
     try:
-        return LoadedModel(model, Backend(last, BACKENDS[last](model)), rules, threshold)
+        return LoadedModel(model, Backend(last, BACKENDS[last](model)), config, threshold)
     except Exception as error:
         raise SurveyError(f"the {last} back end cannot run {model.path}: {error}") from error

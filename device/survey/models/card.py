@@ -5,14 +5,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from survey.counting.config import Rules
+from survey.counting.config import CountingConfig
 from survey.errors import SurveyError
 
 FORMAT_VERSION = 2
 TRIAL_NOTICE = "The starter model is for trying the tool: do not use its counts as survey results."
 
 
-class ModelCard(Rules):
+class ModelCard(CountingConfig):
     format_version: int = FORMAT_VERSION
     name: str
     preset: str

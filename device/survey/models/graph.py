@@ -43,7 +43,7 @@ class GraphDetector:
 
     def scan(self, tile: Pixels) -> Scan:
         size = self.size or padded_size(Size.of(tile), self.strides[-1])
-        objectness, reaches = self.program.run("features", {"pixels": pad(tile, size)}, FEATURES[1:])
+        objectness, anchor_boxes = self.program.run("features", {"pixels": pad(tile, size)}, FEATURES[1:])
 
         def classify(proposals: Floats) -> Detections:
             runs = np.resize(proposals, (-(-len(proposals) // PROPOSALS_PER_RUN), PROPOSALS_PER_RUN, 4))
@@ -51,7 +51,7 @@ class GraphDetector:
             parts = [Detections(*self.program.run("classify", given, RESULTS)) for given in inputs]
             return Detections.join(parts)[np.arange(len(proposals))]
 
-        return Scan(size, objectness, reaches, classify)
+        return Scan(size, objectness, anchor_boxes, classify)
 
 
 class PerSizeDetector:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import simplejpeg
 
-from survey.counting.counter import Counter
+from survey.counting.counter import FlowerCounter
 from survey.counting.detections import Detections
 from survey.errors import SurveyError
 from survey.geometry import Pixels, iou
@@ -18,7 +18,7 @@ AGREEING_SHARE = 0.85
 """Not all: rounding may change which of two rival boxes survives."""
 
 
-def record_reference(counter: Counter, tiles: Mapping[str, Pixels]) -> dict[str, bytes]:
+def record_reference(counter: FlowerCounter, tiles: Mapping[str, Pixels]) -> dict[str, bytes]:
     """The members that a model file needs for its self-test."""
     members, expected = {}, {}
     for name, pixels in tiles.items():
@@ -30,7 +30,7 @@ def record_reference(counter: Counter, tiles: Mapping[str, Pixels]) -> dict[str,
     return members | {"reference/expected.json": json.dumps(expected).encode()}
 
 
-def self_test(counter: Counter, model: ModelFile) -> None:
+def self_test(counter: FlowerCounter, model: ModelFile) -> None:
     for name, rows in json.loads(model.member("reference/expected.json")).items():
         table = np.array(rows, np.float32).reshape(-1, 4 + len(model.card.species))
         expected = Detections(table[:, :4], table[:, 4:])

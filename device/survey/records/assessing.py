@@ -10,7 +10,7 @@ from survey.models.backends import LoadedModel
 from survey.records.current import FrameState
 from survey.records.entries import Count
 from survey.records.flowers import stored_form
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 
 UNLOGGED = "0" * 64
 
@@ -19,7 +19,7 @@ UNLOGGED = "0" * 64
 class Assessor:
     model: LoadedModel
 
-    def view_frame(self, survey: Survey, state: FrameState) -> View | NotAssessed:
+    def view_frame(self, survey: SurveyFolder, state: FrameState) -> View | NotAssessed:
         occasion = Occasion(state.believable_day, state.frame.habitat)
         try:
             return self.model.counter.view(Photo.open(survey.photo_of(state)), state.footprint, occasion)
@@ -37,6 +37,6 @@ class Assessor:
         used = {"model_id": self.model.file.id, "backend": self.model.backend.name, "threshold": self.model.threshold}
         return Count.model_validate({"frame_id": frame_id, "trial_only": card.trial_only, **used, **outcome})
 
-    def count_frame(self, survey: Survey, frame_id: str, view: View | NotAssessed | None = None) -> FrameState:
+    def count_frame(self, survey: SurveyFolder, frame_id: str, view: View | NotAssessed | None = None) -> FrameState:
         survey.add(self.assess(view or self.view_frame(survey, survey.existing(frame_id)), frame_id))
         return survey.existing(frame_id)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from survey.records.entries import KINDS
-from survey.records.folder import Survey, sha256
+from survey.records.folder import SurveyFolder, sha256
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,7 @@ class PhotoCheck:
     unlogged: list[Path]
 
 
-def database_problems(survey: Survey) -> Iterator[str]:
+def database_problems(survey: SurveyFolder) -> Iterator[str]:
     try:
         for (line,) in survey.db.execute("PRAGMA integrity_check").fetchall():
             if line != "ok":
@@ -34,7 +34,7 @@ def database_problems(survey: Survey) -> Iterator[str]:
         yield f"{survey.db.path}: {error}"
 
 
-def check_photos(survey: Survey) -> PhotoCheck:
+def check_photos(survey: SurveyFolder) -> PhotoCheck:
     sql = "SELECT id, suffix, state FROM frames JOIN photos ON frame_id = id"
     states = {survey.photo_path(frame_id, suffix): state for frame_id, suffix, state in survey.db.execute(sql)}
     expected = [path for path, state in states.items() if state != "freed"]

@@ -9,14 +9,14 @@ from survey.errors import SurveyError
 from survey.records.current import FrameState
 from survey.records.entries import Box, Correction, Entry, FlowerFix, Frame, Move, Retime, Review, Ruling, Undo
 from survey.records.exchange import CORRECTIONS
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 
 
 @dataclass(frozen=True, slots=True)
 class Edit:
     """One action by one person."""
 
-    survey: Survey
+    survey: SurveyFolder
     author: str
     batch: str = field(default_factory=lambda: secrets.token_hex(6))
 
@@ -78,7 +78,7 @@ def _unused_origin(state: FrameState, box: Box) -> Box:
     return box
 
 
-def live_corrections(survey: Survey, batch: str | None = None) -> list[dict[str, str]]:
+def live_corrections(survey: SurveyFolder, batch: str | None = None) -> list[dict[str, str]]:
     """Those not undone, of one edit or of all, oldest first."""
     kinds = [kind for kind in CORRECTIONS if kind != Undo.kind]
     marks = ", ".join("?" * len(kinds))

@@ -16,7 +16,7 @@ from survey.records.entries import (
     Entry,
     FlowerFix,
     Frame,
-    Model,
+    ModelEntry,
     Move,
     Retime,
     Review,
@@ -79,17 +79,17 @@ class FrameState:
         return _of(kind, self.history)
 
 
-def chosen_models(journal: Journal) -> list[Model]:
-    return [row.entry for row in _of(Model, journal.about(CHOICE))]
+def chosen_models(journal: Journal) -> list[ModelEntry]:
+    return [row.entry for row in _of(ModelEntry, journal.about(CHOICE))]
 
 
-def current_model(journal: Journal) -> Model | None:
+def current_model(journal: Journal) -> ModelEntry | None:
     """Once a real model is installed, no trial model is current again."""
     models = chosen_models(journal)
     return max(reversed(models), key=lambda model: not model.trial_only, default=None)
 
 
-def derive(rows: Sequence[Logged[Entry]], model: Model | None) -> FrameState | None:
+def derive(rows: Sequence[Logged[Entry]], model: ModelEntry | None) -> FrameState | None:
     """None while the frame's own row has not arrived."""
     undone = {row.entry.supersedes for row in _of(Undo, rows)}
     history = [row for row in rows if row.stamp not in undone or isinstance(row.entry, Frame)]
@@ -130,7 +130,7 @@ def derive(rows: Sequence[Logged[Entry]], model: Model | None) -> FrameState | N
     )
 
 
-def _current_count(counts: Sequence[Logged[Count]], model: Model | None) -> Logged[Count] | None:
+def _current_count(counts: Sequence[Logged[Count]], model: ModelEntry | None) -> Logged[Count] | None:
     """Of equally good ones, the latest."""
     real_id = model.id if model and not model.trial_only else None
 

@@ -107,7 +107,7 @@ class Species(Entry):
         return f"species {species_key(self.name)}"
 
 
-class Model(Entry):
+class ModelEntry(Entry):
     """A model that made counts. With `chosen`, which never syncs, it became this copy's current model."""
 
     kind = "model"
@@ -242,5 +242,5 @@ class Undo(Correction):
 
 KINDS: dict[str, type[Entry]] = {
     entry.kind: entry
-    for entry in (Site, Plot, Species, Model, Frame, Count, Move, Retime, Ruling, FlowerFix, Review, Undo)
+    for entry in (Site, Plot, Species, ModelEntry, Frame, Count, Move, Retime, Ruling, FlowerFix, Review, Undo)
 }

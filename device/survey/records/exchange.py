@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from survey.records.entries import CHOICE, KINDS, Correction, Plot, Site, Species
-from survey.records.folder import PhotoState, Survey
-from survey.records.journal import Row
+from survey.records.folder import PhotoState, SurveyFolder
+from survey.records.journal import JournalRow
 
 Holdings = dict[str, list[tuple[int, int]]]
 """Per writer, the runs of row numbers that are held: first and last, in order."""
@@ -38,7 +38,7 @@ def holds(holdings: Holdings, writer: str, seq: int) -> bool:
     return bool(index) and runs[index - 1][1] >= seq
 
 
-def holdings_of(survey: Survey, writers: Iterable[str] | None = None) -> Holdings:
+def holdings_of(survey: SurveyFolder, writers: Iterable[str] | None = None) -> Holdings:
     db, runs = survey.db, []
     if writers is None:
         writers = [writer for (writer,) in db.execute("SELECT DISTINCT writer FROM journal")]
@@ -67,36 +67,36 @@ def lacking(ours: Holdings, theirs: Holdings) -> Iterator[tuple[str, int, int]]:
             yield writer, first, last
 
 
-def rows_for_hub(survey: Survey, runs: Iterable[tuple[str, int, int]]) -> Iterator[Row]:
+def rows_for_hub(survey: SurveyFolder, runs: Iterable[tuple[str, int, int]]) -> Iterator[JournalRow]:
     """Read a few at a time, so that a slow link does not keep a read open and the WAL growing."""
     for writer, first, last in runs:
         for start in range(first, last + 1, 500):
             sql = f"{_ROWS} WHERE writer = ? AND seq BETWEEN ? AND ? AND key != ? ORDER BY seq"
             yield from map(
-                Row._make, survey.db.execute(sql, [writer, start, min(last, start + 499), CHOICE]).fetchall()
+                JournalRow._make, survey.db.execute(sql, [writer, start, min(last, start + 499), CHOICE]).fetchall()
             )
 
 
-def rows_for_rig(survey: Survey, theirs: Holdings, all_frames: bool = False) -> Iterator[Row]:
+def rows_for_rig(survey: SurveyFolder, theirs: Holdings, all_frames: bool = False) -> Iterator[JournalRow]:
     """Places, species, and corrections to the frames that the rig has logged."""
     db, kinds = survey.db, DESCRIPTIONS + CORRECTIONS
     sql = f"SELECT position, writer, seq, kind, key FROM journal WHERE kind IN ({', '.join('?' * len(kinds))})"
     for position, writer, seq, kind, key in db.execute(sql, kinds).fetchall():
         if not holds(theirs, writer, seq) and (all_frames or kind in DESCRIPTIONS or _logged_by(survey, key, theirs)):
-            yield Row._make(db.execute(f"{_ROWS} WHERE position = ?", [position]).fetchall()[0])
+            yield JournalRow._make(db.execute(f"{_ROWS} WHERE position = ?", [position]).fetchall()[0])
 
 
-def _logged_by(survey: Survey, frame_id: str, theirs: Holdings) -> bool:
+def _logged_by(survey: SurveyFolder, frame_id: str, theirs: Holdings) -> bool:
     rows = survey.db.execute("SELECT writer, seq FROM journal WHERE key = ? AND +kind = 'frame'", [frame_id])
     return any(holds(theirs, writer, seq) for writer, seq in rows.fetchall())
 
 
-def suffix_of(survey: Survey, frame_id: str) -> str | None:
+def suffix_of(survey: SurveyFolder, frame_id: str) -> str | None:
     """None for a frame that is not logged here."""
     return survey.db.value("SELECT suffix FROM frames WHERE id = ?", [frame_id])
 
 
-def photos_in_state(survey: Survey, *states: PhotoState, counted_only: bool = False) -> dict[str, str]:
+def photos_in_state(survey: SurveyFolder, *states: PhotoState, counted_only: bool = False) -> dict[str, str]:
     """Frame ids and suffixes, oldest first."""
     sql = f"""SELECT id, suffix FROM photos CROSS JOIN frames ON id = frame_id
               WHERE state IN ({", ".join("?" * len(states))}) AND (status != 'waiting' OR ?) ORDER BY clock"""
@@ -104,7 +104,7 @@ def photos_in_state(survey: Survey, *states: PhotoState, counted_only: bool = Fa
 
 
 def change_photo_states(
-    survey: Survey, frame_ids: Sequence[str], before: Sequence[PhotoState], after: PhotoState
+    survey: SurveyFolder, frame_ids: Sequence[str], before: Sequence[PhotoState], after: PhotoState
 ) -> None:
     sql = f"UPDATE photos SET state = ? WHERE frame_id = ? AND state IN ({', '.join('?' * len(before))})"
     if frame_ids:

@@ -12,15 +12,15 @@ from survey.models.file import STARTER, ModelFile
 from survey.records import current
 from survey.records.current import FrameState
 from survey.records.database import Database
-from survey.records.entries import CHOICE, KINDS, AboutFrame, Entry, Frame, Model, Plot, Site
-from survey.records.journal import Journal, Row
+from survey.records.entries import CHOICE, KINDS, AboutFrame, Entry, Frame, ModelEntry, Plot, Site
+from survey.records.journal import Journal, JournalRow
 from survey.records.status import open_database
 
 PhotoState = Literal["held", "sent", "confirmed", "freed", "collected"]
 """On a rig: only here; also on a stick; verified by a hub; deleted after that. On a hub: collected."""
 
 
-class Survey:
+class SurveyFolder:
     def __init__(self, folder: Path, create: bool = False) -> None:
         self.folder = folder
         if create:
@@ -33,20 +33,20 @@ class Survey:
         with self.db.transaction():
             self._derive(self.journal.append(entries))
 
-    def receive(self, rows: Iterable[Row]) -> list[Row]:
+    def receive(self, rows: Iterable[JournalRow]) -> list[JournalRow]:
         """Takes in another copy's rows, and returns those that were new."""
         with self.db.transaction():
             new = self.journal.insert(rows)
             self._derive(new)
         return new
 
-    def _derive(self, rows: Sequence[Row]) -> None:
+    def _derive(self, rows: Sequence[JournalRow]) -> None:
         for demo in {Frame.model_validate_json(row.body).demo for row in rows if row.kind == Frame.kind}:
             self.require_kind(demo)
             self.db.remember("demo", demo)
         touched = {row.key for row in rows if issubclass(KINDS[row.kind], AboutFrame)}
         if any(row.key == CHOICE for row in rows):
-            trial = [model.id for model in self.journal.of_kind(Model) if model.trial_only]
+            trial = [model.id for model in self.journal.of_kind(ModelEntry) if model.trial_only]
             sql = f"SELECT id FROM frames WHERE models_tried > 1 OR model_id IN ({', '.join('?' * len(trial))})"
             touched.update(frame_id for (frame_id,) in self.db.execute(sql, trial))
         current.refresh(self.db, self.journal, sorted(touched))
@@ -124,7 +124,7 @@ class Survey:
 
     # Models
 
-    def current_model(self) -> Model | None:
+    def current_model(self) -> ModelEntry | None:
         return current.current_model(self.journal)
 
     def model_path(self, model_id: str) -> Path:
@@ -150,7 +150,7 @@ class Survey:
         if file.path != STARTER and not (path.exists() and sha256(path.read_bytes()) == file.id):
             write_durably(path, file.path.read_bytes())
         if not in_use or in_use.id != file.id:
-            choice = Model(id=file.id, name=card.name, species=card.species, trial_only=card.trial_only)
+            choice = ModelEntry(id=file.id, name=card.name, species=card.species, trial_only=card.trial_only)
             self.add(choice.model_copy(update={"chosen": False}), choice)
 
 

@@ -11,7 +11,7 @@ from survey.records.entries import KINDS, Entry, Stamp
 E = TypeVar("E", bound=Entry, covariant=True)
 
 
-class Row(NamedTuple):
+class JournalRow(NamedTuple):
     """As stored and as synced."""
 
     writer: str
@@ -35,12 +35,12 @@ class Journal:
         # Drawn per process and never stored, so cloned cards and restored backups cannot collide.
         self.writer = secrets.token_hex(8)
 
-    def append(self, entries: Iterable[Entry]) -> list[Row]:
+    def append(self, entries: Iterable[Entry]) -> list[JournalRow]:
         """Call inside a transaction. New rows sort after everything that this copy has seen."""
         seq = self.db.value("SELECT max(seq) FROM journal WHERE writer = ?", [self.writer]) or 0
         clock = self.db.value("SELECT max(clock) FROM journal") or 0
         return self.insert(
-            Row(
+            JournalRow(
                 self.writer,
                 seq + step,
                 0 if entry.only_a_name else clock + step,
@@ -51,7 +51,7 @@ class Journal:
             for step, entry in enumerate(entries, 1)
         )
 
-    def insert(self, rows: Iterable[Row]) -> list[Row]:
+    def insert(self, rows: Iterable[JournalRow]) -> list[JournalRow]:
         """Returns those that were new."""
         sql = "INSERT OR IGNORE INTO journal (writer, seq, clock, kind, key, body) VALUES (?, ?, ?, ?, ?, ?)"
         return [row for row in rows if self.db.execute(sql, row).rowcount]

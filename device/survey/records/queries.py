@@ -8,8 +8,8 @@ from typing import Any
 
 from survey.errors import SurveyError
 from survey.names import place_key
-from survey.records.entries import Model, Plot, site_id
-from survey.records.folder import Survey
+from survey.records.entries import ModelEntry, Plot, site_id
+from survey.records.folder import SurveyFolder
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Scope:
     since: date | None = None
     until: date | None = None
 
-    def where(self, survey: Survey) -> tuple[str, list[Any]]:
+    def where(self, survey: SurveyFolder) -> tuple[str, list[Any]]:
         """A condition on `site_id`, `plot_id` and `day`. A name that the survey lacks is an error."""
         terms, values = ["1"], []
         if self.site:
@@ -43,7 +43,7 @@ class Scope:
         return " AND ".join(terms), values
 
 
-def list_frames(survey: Survey, scope: Scope, last: int = -1) -> list[sqlite3.Row]:
+def list_frames(survey: SurveyFolder, scope: Scope, last: int = -1) -> list[sqlite3.Row]:
     """In the order of logging, each with its total of `fcus`."""
     where, values = scope.where(survey)
     sql = f"""SELECT *, (SELECT total(fcus) FROM frame_counts WHERE frame_id = id) AS fcus
@@ -51,17 +51,17 @@ def list_frames(survey: Survey, scope: Scope, last: int = -1) -> list[sqlite3.Ro
     return survey.db.execute(sql, [*values, last]).fetchall()[::-1]
 
 
-def has_frames(survey: Survey, plot_id: str) -> bool:
+def has_frames(survey: SurveyFolder, plot_id: str) -> bool:
     return bool(survey.db.value("SELECT 1 FROM frames WHERE plot_id = ? LIMIT 1", [plot_id]))
 
 
-def any_trial(survey: Survey, frames: Iterable[sqlite3.Row]) -> bool:
+def any_trial(survey: SurveyFolder, frames: Iterable[sqlite3.Row]) -> bool:
     """Whether any of these frames shows a trial model's count."""
-    trial = {model.id for model in survey.journal.of_kind(Model) if model.trial_only}
+    trial = {model.id for model in survey.journal.of_kind(ModelEntry) if model.trial_only}
     return any(frame["model_id"] in trial and not frame["reviewed"] for frame in frames)
 
 
-def frame_starting(survey: Survey, prefix: str) -> str:
+def frame_starting(survey: SurveyFolder, prefix: str) -> str:
     """A frame's id from its first characters, or the word "last"."""
     if prefix == "last":
         rows = survey.db.execute("SELECT id FROM frames ORDER BY clock DESC LIMIT 1").fetchall()
@@ -75,13 +75,13 @@ def frame_starting(survey: Survey, prefix: str) -> str:
     return rows[0][0]
 
 
-def last_kept(survey: Survey, plot_id: str, day: date) -> str | None:
+def last_kept(survey: SurveyFolder, plot_id: str, day: date) -> str | None:
     """The visit's latest frame that is not left out of the totals."""
     sql = "SELECT id FROM frames WHERE plot_id = ? AND day = ? AND left_out IS NULL ORDER BY +clock DESC LIMIT 1"
     return survey.db.value(sql, [plot_id, day.isoformat()])
 
 
-def last_at(survey: Survey, plot_id: str) -> str | None:
+def last_at(survey: SurveyFolder, plot_id: str) -> str | None:
     """The last frame that this copy logged, if it is still of that plot."""
     sql = "SELECT id FROM frames WHERE id = ? AND plot_id = ?"
     return survey.db.value(sql, [survey.db.recall("last_frame"), plot_id])

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from survey.records.entries import KINDS, Count, FlowerFix, Model, Review
-from survey.records.folder import Survey
+from survey.records.entries import KINDS, Count, FlowerFix, ModelEntry, Review
+from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 
 Treatment = tuple[str | None, float | None, bool]
@@ -40,7 +40,7 @@ class FrameTally(NamedTuple):
         return self.model_id, self.threshold, self.reviewed
 
 
-def frame_tallies(survey: Survey, scope: Scope) -> list[FrameTally]:
+def frame_tallies(survey: SurveyFolder, scope: Scope) -> list[FrameTally]:
     """From one statement, so that a sync in progress cannot make them disagree."""
     where, values = scope.where(survey)
     sql = f"""SELECT {", ".join(FrameTally._fields[:-1])},
@@ -49,17 +49,17 @@ def frame_tallies(survey: Survey, scope: Scope) -> list[FrameTally]:
     return list(map(FrameTally._make, survey.db.execute(sql, values)))
 
 
-def unlisted_model(survey: Survey, model_id: str) -> Model:
+def unlisted_model(survey: SurveyFolder, model_id: str) -> ModelEntry:
     """A model whose own row has not arrived, as far as its counts describe it."""
     sql = """SELECT DISTINCT species FROM frames JOIN frame_counts ON frame_id = id
              WHERE model_id = ? AND lowest_score IS NOT NULL"""
     species = tuple(name for (name,) in survey.db.execute(sql, [model_id]))
     sql = """SELECT json_extract(body, '$.trial_only') FROM journal
              WHERE kind = 'count' AND json_extract(body, '$.model_id') = ? LIMIT 1"""
-    return Model(id=model_id, name="model", species=species, trial_only=bool(survey.db.value(sql, [model_id])))
+    return ModelEntry(id=model_id, name="model", species=species, trial_only=bool(survey.db.value(sql, [model_id])))
 
 
-def ever_recorded(survey: Survey, site_id: str) -> Iterator[str]:
+def ever_recorded(survey: SurveyFolder, site_id: str) -> Iterator[str]:
     """Species of any day, frame, count or correction at a site, with repeats. The cheap ones come first."""
     sql = "SELECT DISTINCT species FROM frames JOIN frame_counts ON frame_id = id WHERE site_id = ?"
     yield from [name for (name,) in survey.db.execute(sql, [site_id])]
@@ -77,12 +77,12 @@ def ever_recorded(survey: Survey, site_id: str) -> Iterator[str]:
                 yield species
 
 
-def secret_of(survey: Survey, key: str) -> str:
+def secret_of(survey: SurveyFolder, key: str) -> str:
     """The stamp of the first row here about a site or plot: random, lasting, and in no export."""
     return survey.db.value("SELECT writer || ':' || seq FROM journal WHERE key = ? ORDER BY position LIMIT 1", [key])
 
 
-def lacking_count(survey: Survey, scope: Scope, model_id: str) -> list[tuple[str, str]]:
+def lacking_count(survey: SurveyFolder, scope: Scope, model_id: str) -> list[tuple[str, str]]:
     """Id and suffix of the frames that this model has not tried at its own thresholds, oldest first.
 
     Voided and retaken frames are passed over.

@@ -7,11 +7,11 @@ from pathlib import Path
 from survey.durable import make_folder, sync_folder, write_durably
 from survey.errors import SurveyError
 from survey.records.exchange import change_photo_states, holdings_of, lacking, photos_in_state
-from survey.records.folder import Survey, sha256
+from survey.records.folder import SurveyFolder, sha256
 from survey.records.status import is_survey
 
 
-def free_photos(survey: Survey) -> tuple[int, int]:
+def free_photos(survey: SurveyFolder) -> tuple[int, int]:
     """Deletes the photos that a hub has confirmed by hash. Returns how many, and their bytes."""
     change_photo_states(survey, list(photos_in_state(survey, "confirmed", counted_only=True)), ["confirmed"], "freed")
     sizes = []
@@ -22,7 +22,7 @@ def free_photos(survey: Survey) -> tuple[int, int]:
     return len(sizes), sum(sizes)
 
 
-def back_up(survey: Survey, target: Path) -> list[str]:
+def back_up(survey: SurveyFolder, target: Path) -> list[str]:
     """Makes or updates a copy that is itself a survey folder. Returns the files that could not be copied.
 
     The database is copied first and put in place last, so the backup never names a photo that it lacks.
@@ -52,11 +52,11 @@ def back_up(survey: Survey, target: Path) -> list[str]:
     return problems
 
 
-def _require_safe(survey: Survey, target: Path) -> None:
+def _require_safe(survey: SurveyFolder, target: Path) -> None:
     if target.resolve().is_relative_to(survey.folder.resolve()):
         raise SurveyError(f"{target} is inside the survey folder; back up to another disk")
     if is_survey(target):
-        earlier = Survey(target)
+        earlier = SurveyFolder(target)
         own_rows = any(lacking(holdings_of(earlier), holdings_of(survey)))
         earlier.db.close()
         if own_rows or (target / "survey.db-wal").exists():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from survey.analysis.notices import notices
 from survey.analysis.visits import read_results
 from survey.errors import SurveyError
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 from survey.reports.archive import archive_files
 from survey.reports.delimited import long_csv, matrix_tables
@@ -36,7 +36,7 @@ FORMATS = {
 
 def render(
     name: str,
-    survey: Survey,
+    survey: SurveyFolder,
     scope: Scope,
     publication: Publication | None = None,
     tell: Callable[[str], None] = lambda notice: None,

@@ -11,7 +11,7 @@ from survey.models.backends import load_model
 from survey.models.file import ModelFile
 from survey.records.assessing import Assessor
 from survey.records.current import FrameState
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 
 Job = tuple[str | None, Callable[[FrameState | None], None]]
 
@@ -20,7 +20,12 @@ class CountingQueue(threading.Thread):
     """New frames first, in order. Those that an earlier run left waiting fill the gaps."""
 
     def __init__(
-        self, survey: Survey, model: ModelFile, backend: str, threshold: float | None, problem: Callable[[str], None]
+        self,
+        survey: SurveyFolder,
+        model: ModelFile,
+        backend: str,
+        threshold: float | None,
+        problem: Callable[[str], None],
     ) -> None:
         super().__init__(daemon=True)
         self.survey, self.model, self.backend, self.threshold, self.problem = survey, model, backend, threshold, problem

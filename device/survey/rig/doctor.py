@@ -11,12 +11,12 @@ from typing import Literal
 from survey.errors import SurveyError
 from survey.imaging.photo import Photo
 from survey.models.backends import load_model
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.rig import triggers
 from survey.rig.cameras import RigCamera, is_camera
 from survey.rig.loop import capture_lock
 from survey.rig.sensors import Sensors
-from survey.rig.settings import Settings
+from survey.rig.settings import RigSettings
 from survey.rig.wiring import sensing
 
 FIELD_DAY_PHOTOS = 500
@@ -30,7 +30,7 @@ class Check:
     mend: str = ""
 
 
-def examine(survey: Survey, settings: Settings, backend: str, wait_s: float) -> Iterator[Check]:
+def examine(survey: SurveyFolder, settings: RigSettings, backend: str, wait_s: float) -> Iterator[Check]:
     yield _camera(survey, settings.source)
     yield from _fix_and_clock(settings, wait_s)
     yield from _model(survey, backend)
@@ -39,7 +39,7 @@ def examine(survey: Survey, settings: Settings, backend: str, wait_s: float) -> 
     yield Check("room", state, f"about {room:,} photos", "Run `survey sync`, then `survey free`." * (state != "ok"))
 
 
-def _camera(survey: Survey, source: str | None) -> Check:
+def _camera(survey: SurveyFolder, source: str | None) -> Check:
     if source and not is_camera(source):
         there = source == "demo" or Path(source.removeprefix("watch:")).exists()
         return (
@@ -60,7 +60,7 @@ def _camera(survey: Survey, source: str | None) -> Check:
     return Check("camera", "ok", f"{camera.source}, {size.width}×{size.height}")
 
 
-def _fix_and_clock(settings: Settings, wait_s: float) -> Iterator[Check]:
+def _fix_and_clock(settings: RigSettings, wait_s: float) -> Iterator[Check]:
     sensors, deadline = Sensors(), time.monotonic() + wait_s * bool(settings.gpsd or settings.mavlink)
     try:
         with sensing(settings, sensors, shoot=lambda: None):
@@ -94,7 +94,7 @@ def _fix_and_clock(settings: Settings, wait_s: float) -> Iterator[Check]:
         )
 
 
-def _model(survey: Survey, backend: str) -> Iterator[Check]:
+def _model(survey: SurveyFolder, backend: str) -> Iterator[Check]:
     installed = {distribution.name.replace("_", "-") for distribution in metadata.distributions()}
     if {"onnxruntime", "onnxruntime-gpu"} <= installed:
         yield Check(

@@ -8,13 +8,13 @@ from survey.ground.footprint import Basis, Footprint
 from survey.imaging.metadata import Metadata
 from survey.imaging.photo import Photo
 from survey.rig.sensors import Readings
-from survey.rig.settings import Settings
+from survey.rig.settings import RigSettings
 
 BAROMETER_ERROR_M = 5
 """What a drone's altitude above its take-off point may be off by."""
 
 
-def height_of(metadata: Metadata, readings: Readings | None, settings: Settings) -> float | None:
+def height_of(metadata: Metadata, readings: Readings | None, settings: RigSettings) -> float | None:
     heights = (readings and readings.range_m, settings.height_m, altitude_of(metadata, readings))
     return next((height for height in heights if height and height > 0), None)
 
@@ -24,7 +24,7 @@ def altitude_of(metadata: Metadata, readings: Readings | None) -> float | None:
 
 
 def footprint_of(
-    photo: Photo, metadata: Metadata, readings: Readings | None, settings: Settings, area_m2: float | None
+    photo: Photo, metadata: Metadata, readings: Readings | None, settings: RigSettings, area_m2: float | None
 ) -> Footprint:
     """A stated area, the rig's quadrat, height and field of view, or else a nominal square metre."""
     if area_m2:
@@ -43,7 +43,11 @@ def footprint_of(
 
 
 def pose_doubts(
-    footprint: Footprint, height_m: float | None, altitude_m: float | None, tilt_deg: float | None, settings: Settings
+    footprint: Footprint,
+    height_m: float | None,
+    altitude_m: float | None,
+    tilt_deg: float | None,
+    settings: RigSettings,
 ) -> list[str]:
     doubts = []
     if tilt_deg is not None and tilt_deg > settings.max_tilt_deg:

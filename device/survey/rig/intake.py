@@ -17,11 +17,11 @@ from survey.imaging.repeats import ground_pattern, same_ground
 from survey.importing.plots import far_from
 from survey.records.corrections import Edit
 from survey.records.entries import RESET_CLOCK_YEAR, Frame, Plot
-from survey.records.folder import Survey, sha256
+from survey.records.folder import SurveyFolder, sha256
 from survey.records.queries import last_kept
 from survey.rig.footprints import altitude_of, footprint_of, height_of, pose_doubts
 from survey.rig.sensors import Moment, device_time
-from survey.rig.settings import Settings
+from survey.rig.settings import RigSettings
 from survey.rig.shots import Shot
 
 REPEAT_WITHIN = timedelta(minutes=10)
@@ -57,8 +57,8 @@ class Saved:
 
 @dataclass(slots=True)
 class Intake:
-    survey: Survey
-    settings: Settings
+    survey: SurveyFolder
+    settings: RigSettings
     coarsest_pixels_per_m2: float = 0
     area_m2: float | None = None
     habitat: str = ""
@@ -174,7 +174,7 @@ def _pattern_of(photo: Photo, footprint: Footprint) -> Image.Image:
     return ground_pattern(quality.ground_pixels(photo, footprint))
 
 
-def _holds(survey: Survey, frame: Frame, photo: bytes) -> bool:
+def _holds(survey: SurveyFolder, frame: Frame, photo: bytes) -> bool:
     path = survey.photo_path(frame.frame_id, frame.suffix)
     return path.exists() and path.read_bytes() == photo
 

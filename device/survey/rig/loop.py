@@ -15,7 +15,7 @@ from survey.errors import NotAssessed, SurveyError
 from survey.importing.plots import next_plot
 from survey.records.current import FrameState
 from survey.records.entries import Plot
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.queries import last_at
 from survey.rig.cameras.base import Camera
 from survey.rig.counting_queue import CountingQueue
@@ -32,12 +32,12 @@ class Listener(Protocol):
     def saved(self, saved: Saved) -> None: ...
     def counted(self, saved: Saved, state: FrameState) -> None: ...
     def unreadable(self, source: str, reason: str) -> None: ...
-    def told(self, news: str) -> None: ...
+    def on_notice(self, news: str) -> None: ...
     def problem(self, message: str) -> None: ...
 
 
 @contextmanager
-def capture_lock(survey: Survey) -> Iterator[None]:
+def capture_lock(survey: SurveyFolder) -> Iterator[None]:
     """The operating system releases it however the process ends."""
     try:
         held = FileLock(survey.folder / ".capture.lock").acquire(timeout=0)
@@ -189,7 +189,7 @@ class Rig:
     def go_to(self, plot: Plot) -> None:
         self.survey.db.remember("plot", [plot.site, plot.name])  # A restart goes on where it was.
         self.plot, self.retake_next = plot, False
-        self.listener.told(f"Site {plot.site}, plot {plot.name}")
+        self.listener.on_notice(f"Site {plot.site}, plot {plot.name}")
 
     def accept(self) -> None:
         """Lets the last frame into the totals, in spite of its verdict."""
@@ -198,4 +198,4 @@ class Rig:
         if not state or state.left_out not in ("doubtful", "repeated"):
             raise SurveyError("the last frame needs no accepting")
         self.intake.edit().rule(state, "accepted")
-        self.listener.told(f"Accepted frame {state.id[:12]}")
+        self.listener.on_notice(f"Accepted frame {state.id[:12]}")

@@ -8,13 +8,13 @@ from survey.durable import PARTIAL_SUFFIX
 from survey.errors import NotAssessed
 from survey.importing.plots import plot_named
 from survey.records.checking import photo_problem
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.rig.intake import Intake
 from survey.rig.settings import load_settings
 from survey.rig.shots import file_shot
 
 
-def take_in(survey: Survey, unlogged: Sequence[Path]) -> tuple[list[str], list[str]]:
+def take_in(survey: SurveyFolder, unlogged: Sequence[Path]) -> tuple[list[str], list[str]]:
     """The frames logged, and the problems. They get no plot, which would be a guess. Needs the capture lock."""
     for partial in survey.folder.glob(f"photos/*/.*{PARTIAL_SUFFIX}"):
         partial.unlink()

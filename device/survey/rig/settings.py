@@ -35,7 +35,7 @@ class Quadrat(Strict):
         return in_outline_order(corners)
 
 
-class Settings(Strict):
+class RigSettings(Strict):
     """docs/rigs.md describes each."""
 
     name: str | None = None
@@ -62,7 +62,7 @@ class Settings(Strict):
         return heights and (min(heights), max(heights))
 
 
-def load_settings(folder: Path) -> Settings:
+def load_settings(folder: Path) -> RigSettings:
     path = folder / "survey.toml"
     return _validated(_document(path).unwrap(), path)
 
@@ -71,8 +71,8 @@ def change_settings(folder: Path, changes: dict[str, Any]) -> None:
     """None removes a setting. The file's comments stay."""
     path = folder / "survey.toml"
     document, changes = _document(path), {_key(key): value for key, value in changes.items()}
-    if unknown := changes.keys() - Settings.model_fields.keys() - set(map(_key, document)):
-        raise SurveyError(f"{min(unknown)} is not among {', '.join(Settings.model_fields)}")
+    if unknown := changes.keys() - RigSettings.model_fields.keys() - set(map(_key, document)):
+        raise SurveyError(f"{min(unknown)} is not among {', '.join(RigSettings.model_fields)}")
     for key in [key for key in document if _key(key) in changes]:
         del document[key]
     document.update({key: value for key, value in changes.items() if value is not None})
@@ -97,18 +97,18 @@ def _document(path: Path) -> tomlkit.TOMLDocument:
         raise SurveyError(f"{path}: {error}. {hint}") from error
 
 
-def _validated(values: dict[str, Any], path: Path) -> Settings:
+def _validated(values: dict[str, Any], path: Path) -> RigSettings:
     def lowered(table: dict[str, Any]) -> dict[str, Any]:
         if twice := [key for key, times in Counter(map(_key, table)).items() if times > 1]:
             raise SurveyError(f"{path} sets {twice[0]} twice, in different spellings; remove one")
         return {_key(key): lowered(value) if isinstance(value, dict) else value for key, value in table.items()}
 
     try:
-        return Settings.model_validate(lowered(values))
+        return RigSettings.model_validate(lowered(values))
     except ValidationError as error:
         causes = [
             f"{'.'.join(map(str, item['loc']))}: "
-            + (f"not among {', '.join(Settings.model_fields)}" if item["type"] == "extra_forbidden" else item["msg"])
+            + (f"not among {', '.join(RigSettings.model_fields)}" if item["type"] == "extra_forbidden" else item["msg"])
             for item in error.errors()
         ]
         raise SurveyError(f"{path}: {'; '.join(causes)}") from error

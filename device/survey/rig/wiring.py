@@ -11,7 +11,7 @@ from survey.rig.gpsd import follow_gpsd, parse_address
 from survey.rig.loop import Rig
 from survey.rig.mavlink import Autopilot
 from survey.rig.sensors import Sensors
-from survey.rig.settings import Settings
+from survey.rig.settings import RigSettings
 from survey.rig.shots import watched_shots
 
 KEYS_HELP = "Space: shoot   r: retake   a: accept   n, p: next, previous plot   q: quit"
@@ -20,7 +20,7 @@ RETRY_S = 10.0
 
 
 @contextmanager
-def sensing(settings: Settings, sensors: Sensors, shoot: Callable[[], None]) -> Iterator[None]:
+def sensing(settings: RigSettings, sensors: Sensors, shoot: Callable[[], None]) -> Iterator[None]:
     stop = Event()
     if settings.mavlink:
         _start(Autopilot(settings.mavlink, sensors, shoot).follow, stop)

@@ -10,7 +10,7 @@ import httpx
 from survey.errors import SurveyError
 from survey.records.exchange import Holdings, as_holdings, runs_of
 from survey.records.folder import sha256
-from survey.records.journal import Row
+from survey.records.journal import JournalRow
 from survey.sync.pairing import Pairing, is_loopback
 from survey.sync.protocol import BadPhoto, Parcel, Unreachable
 
@@ -71,7 +71,7 @@ class HubClient:
     def greet(self, ours: Holdings) -> Parcel:
         return self._ask("greet", Parcel(holdings={writer: [] for writer in ours}))
 
-    def push(self, rows: Sequence[Row]) -> None:
+    def push(self, rows: Sequence[JournalRow]) -> None:
         self._ask("push", Parcel(rows=list(rows)))
 
     def pull(self, ours: Holdings) -> Iterator[Parcel]:

@@ -13,13 +13,13 @@ from survey.errors import SurveyError
 from survey.imaging.photo import MAX_PHOTO_BYTES
 from survey.records import exchange
 from survey.records.exchange import Holdings
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.sync.protocol import BadPhoto, Parcel, batches
 
 
 @dataclass(frozen=True, slots=True)
 class Hub:
-    survey: Survey
+    survey: SurveyFolder
 
     def greet(self, theirs: Holdings | None) -> Parcel:
         return Parcel(holdings=exchange.holdings_of(self.survey, theirs), model_id=self.model_id())

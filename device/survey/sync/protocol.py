@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from survey.errors import SurveyError
 from survey.records.entries import CHOICE, KINDS, Hash
 from survey.records.exchange import Holdings
-from survey.records.journal import Row
+from survey.records.journal import JournalRow
 
 VERSION = 1
 BATCH_BYTES = 4 << 20
@@ -58,9 +58,9 @@ class Parcel(BaseModel):
             raise NewerRelease("the rig and the hub run different releases of wildflower-survey; upgrade both")
         return parcel
 
-    def checked_rows(self) -> list[Row]:
+    def checked_rows(self) -> list[JournalRow]:
         """A row that could not be read back must never enter a journal, which nothing ever leaves."""
-        rows = [Row(*row) for row in self.rows]
+        rows = [JournalRow(*row) for row in self.rows]
         for row in rows:
             if row.kind not in KINDS:
                 raise NewerRelease(f"rows of kind {row.kind!r} come from a newer release of wildflower-survey; upgrade")
@@ -84,7 +84,7 @@ class Peer(Protocol):
     def greet(self, ours: Holdings) -> Parcel:
         """Its `holdings` of our writers, and the `model_id` that rigs should use."""
 
-    def push(self, rows: Sequence[Row]) -> None: ...
+    def push(self, rows: Sequence[JournalRow]) -> None: ...
 
     def pull(self, ours: Holdings) -> Iterator[Parcel]: ...
 
@@ -97,7 +97,7 @@ class Peer(Protocol):
         """Returns whether a hub has now confirmed it."""
 
 
-def batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+def batches(rows: Iterable[JournalRow]) -> Iterator[list[JournalRow]]:
     batch, size = [], 0
     for row in rows:
         batch.append(row)

@@ -14,11 +14,11 @@ from survey.durable import PARTIAL_SUFFIX, write_durably
 from survey.errors import SurveyError
 from survey.records import exchange
 from survey.records.exchange import Holdings, as_holdings, runs_of
-from survey.records.folder import Survey, sha256
-from survey.records.journal import Row
+from survey.records.folder import SurveyFolder, sha256
+from survey.records.journal import JournalRow
 from survey.sync.hub import Hub
 from survey.sync.protocol import MAX_PARCEL_BYTES, BadPhoto, NewerRelease, Parcel, batches
-from survey.sync.syncing import Outcome, Progress
+from survey.sync.syncing import Progress, SyncOutcome
 
 
 class Mailbox:
@@ -27,7 +27,7 @@ class Mailbox:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def put(self, rows: Sequence[Row]) -> None:
+    def put(self, rows: Sequence[JournalRow]) -> None:
         holdings = as_holdings((row.writer, row.seq, row.seq) for row in rows)
         data = json.dumps(holdings).encode() + b"\n" + Parcel(rows=list(rows)).packed()
         write_durably(self.folder / f"{sha256(data)}-{len(data)}.rows", data)
@@ -74,7 +74,7 @@ class Stick:
         holdings = as_holdings([*runs_of(self.receipt.holdings), *runs_of(self.to_hub.holdings())])
         return Parcel(holdings=holdings, model_id=self.receipt.model_id)
 
-    def push(self, rows: Sequence[Row]) -> None:
+    def push(self, rows: Sequence[JournalRow]) -> None:
         self.to_hub.put(rows)
 
     def pull(self, ours: Holdings) -> Iterator[Parcel]:
@@ -104,9 +104,9 @@ class Stick:
         return sorted(self.photos.glob("*/[!.]*-*"))
 
 
-def collect(survey: Survey, stick: Stick, progress: Progress = lambda *_: None) -> Outcome:
+def collect(survey: SurveyFolder, stick: Stick, progress: Progress = lambda *_: None) -> SyncOutcome:
     """Takes a stick's contents into the hub, and leaves on it what the rigs should get."""
-    hub, outcome = Hub(survey), Outcome()
+    hub, outcome = Hub(survey), SyncOutcome()
     damaged = "{} was damaged on the stick; the rig will send it again"
     delivered, refused = sorted(stick.to_hub.folder.glob("[!.]*.rows")), set()
     for done, path in enumerate(delivered, 1):
@@ -136,7 +136,7 @@ def collect(survey: Survey, stick: Stick, progress: Progress = lambda *_: None) 
     return outcome
 
 
-def _answer(hub: Hub, stick: Stick, outcome: Outcome) -> None:
+def _answer(hub: Hub, stick: Stick, outcome: SyncOutcome) -> None:
     survey, receipt = hub.survey, hub.greet(None)
     for batch in batches(exchange.rows_for_rig(survey, stick.to_rigs.holdings(), all_frames=True)):
         stick.to_rigs.put(batch)

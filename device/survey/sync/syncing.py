@@ -8,7 +8,7 @@ from survey.errors import SurveyError
 from survey.models.file import ModelFile
 from survey.records import exchange
 from survey.records.entries import Frame
-from survey.records.folder import Survey, sha256
+from survey.records.folder import SurveyFolder, sha256
 from survey.sync.protocol import BadPhoto, Peer, Unreachable, batches
 
 Progress = Callable[[str, int, int], None]
@@ -17,7 +17,7 @@ ASKED_AT_ONCE = 20_000
 
 
 @dataclass(slots=True)
-class Outcome:
+class SyncOutcome:
     rows_sent: int = 0
     rows_received: int = 0
     photos_sent: int = 0
@@ -25,9 +25,9 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
 
 
-def sync(survey: Survey, peer: Peer, photos: bool = True, progress: Progress = lambda *_: None) -> Outcome:
+def sync(survey: SurveyFolder, peer: Peer, photos: bool = True, progress: Progress = lambda *_: None) -> SyncOutcome:
     """Counts first, so that a thin link still delivers results; photos last."""
-    outcome, ours = Outcome(), exchange.holdings_of(survey)
+    outcome, ours = SyncOutcome(), exchange.holdings_of(survey)
     greeting = peer.greet(ours)
     runs = list(exchange.lacking(ours, greeting.holdings))
     total = sum(last - first + 1 for _, first, last in runs)
@@ -54,7 +54,7 @@ def sync(survey: Survey, peer: Peer, photos: bool = True, progress: Progress = l
     return outcome
 
 
-def _take_model(survey: Survey, peer: Peer, model_id: str, outcome: Outcome) -> None:
+def _take_model(survey: SurveyFolder, peer: Peer, model_id: str, outcome: SyncOutcome) -> None:
     """Only after its self-test has passed here. A model that fails stays on disk, so it is fetched once."""
     from survey.models.backends import load_model
 
@@ -75,7 +75,7 @@ def _take_model(survey: Survey, peer: Peer, model_id: str, outcome: Outcome) -> 
     outcome.new_model = model.card.name
 
 
-def _send_photos(survey: Survey, peer: Peer, outcome: Outcome, progress: Progress) -> None:
+def _send_photos(survey: SurveyFolder, peer: Peer, outcome: SyncOutcome, progress: Progress) -> None:
     unconfirmed = exchange.photos_in_state(survey, "held", "sent")
     ids, to_send = list(unconfirmed), []
     for start in range(0, len(ids), ASKED_AT_ONCE):

@@ -40,9 +40,9 @@ class FieldScreen:
         self._announce("problem", f"Not saved: {reason}")
         self.also.unreadable(source, reason)
 
-    def told(self, news: str) -> None:
+    def on_notice(self, news: str) -> None:
         self._announce("plot", news)
-        self.also.told(news)
+        self.also.on_notice(news)
 
     def problem(self, message: str) -> None:
         self._announce("problem", message)

@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from survey.imaging.photo import MAX_PHOTO_BYTES
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.tokens import Holder, holder_of
 from survey.sync.pairing import is_loopback
 from survey.sync.protocol import MAX_PARCEL_BYTES
@@ -31,7 +31,7 @@ HEADERS = {
 @dataclass(frozen=True, slots=True)
 class Guard:
     app: ASGIApp
-    survey: Survey
+    survey: SurveyFolder
     needs_token: bool
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

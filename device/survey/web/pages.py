@@ -11,7 +11,7 @@ from survey import reports
 from survey.analysis.summary import summarise
 from survey.records import browsing
 from survey.records.entries import Plot, Site, site_id
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope, list_frames
 from survey.records.status import read_status
 from survey.records.tokens import holder_of
@@ -28,11 +28,11 @@ FRAMES_PER_PAGE = 1500
 DOWNLOADS = {"csv": "CSV", "xlsx": "Excel", "matrix": "Matrix for R", "geojson": "GeoJSON", "html": "HTML report"}
 
 
-def office_routers(survey: Survey) -> list[APIRouter]:
+def office_routers(survey: SurveyFolder) -> list[APIRouter]:
     return [_access_routes(survey), _browsing_routes(survey), review_routes(survey), photo_routes(survey)]
 
 
-def _access_routes(survey: Survey) -> APIRouter:
+def _access_routes(survey: SurveyFolder) -> APIRouter:
     router = APIRouter()
 
     @router.get("/static/{name}")
@@ -56,7 +56,7 @@ def _access_routes(survey: Survey) -> APIRouter:
     return router
 
 
-def _browsing_routes(survey: Survey) -> APIRouter:
+def _browsing_routes(survey: SurveyFolder) -> APIRouter:
     router = APIRouter()
 
     def link(plot_id: str, day: object = None) -> str:

@@ -11,13 +11,13 @@ from PIL import Image, ImageDraw
 from survey.imaging.drawing import reduced
 from survey.imaging.photo import Photo
 from survey.records.exchange import suffix_of
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 
 CROP_PX = 192
 Edge = Annotated[float, Query(ge=0, le=1e6)]
 
 
-def photo_routes(survey: Survey) -> APIRouter:
+def photo_routes(survey: SurveyFolder) -> APIRouter:
     router, decoding = APIRouter(prefix="/photos"), Lock()
 
     def opened(frame_id: str) -> Photo:

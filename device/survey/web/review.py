@@ -16,8 +16,8 @@ from survey.names import species_key, species_name
 from survey.records import browsing
 from survey.records.corrections import Edit
 from survey.records.current import FrameState
-from survey.records.entries import Box, Correction, FlowerFix, Model, Plot, Species, plot_id
-from survey.records.folder import Survey
+from survey.records.entries import Box, Correction, FlowerFix, ModelEntry, Plot, Species, plot_id
+from survey.records.folder import SurveyFolder
 from survey.records.queries import any_trial
 from survey.web.templating import page
 
@@ -36,7 +36,7 @@ class Change(BaseModel, allow_inf_nan=False):
     """For a review: the version of the frame that the reviewer was looking at."""
 
 
-class Changes(BaseModel):
+class ReviewChanges(BaseModel):
     batch: Annotated[str, Field(pattern=r"^[0-9a-f]{8,32}$")]
     """Drawn by the page, so that sending it twice changes nothing more."""
     changes: list[Change]
@@ -77,11 +77,11 @@ def _described(entry: Correction) -> str:
     )
 
 
-def review_routes(survey: Survey) -> APIRouter:
+def review_routes(survey: SurveyFolder) -> APIRouter:
     router = APIRouter()
 
     def known_species() -> list[str]:
-        names = [name for model in survey.journal.of_kind(Model) for name in model.species]
+        names = [name for model in survey.journal.of_kind(ModelEntry) for name in model.species]
         names += [species.name for species in survey.journal.latest(Species).values()] + browsing.species_counted(
             survey
         )
@@ -135,7 +135,7 @@ def review_routes(survey: Survey) -> APIRouter:
         )
 
     @router.post("/api/changes")
-    def change(request: Request, asked: Changes) -> dict[str, Any]:
+    def change(request: Request, asked: ReviewChanges) -> dict[str, Any]:
         edit, frames = Edit(survey, request.state.holder.name, asked.batch), {change.frame for change in asked.changes}
         spelling = known_species()
         with survey.db.transaction():

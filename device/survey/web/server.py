@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from survey.errors import SurveyError
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey.sync.client import BAD_PHOTO_STATUS
 from survey.sync.hub import Hub
 from survey.sync.pairing import is_loopback
@@ -22,7 +22,7 @@ from survey.web.sync_routes import sync_routes
 from survey.web.tls import certificate_file
 
 
-def create_app(survey: Survey, routers: Sequence[APIRouter], needs_token: bool) -> Guard:
+def create_app(survey: SurveyFolder, routers: Sequence[APIRouter], needs_token: bool) -> Guard:
     app = FastAPI(openapi_url=None)
     for router in (sync_routes(Hub(survey)), *routers):
         app.include_router(router)
@@ -42,7 +42,7 @@ class Server:
     """Beyond loopback it is always secure: TLS, and a token for everything."""
 
     def __init__(
-        self, survey: Survey, routers: Sequence[APIRouter], host: str, port: int, secure: bool = False
+        self, survey: SurveyFolder, routers: Sequence[APIRouter], host: str, port: int, secure: bool = False
     ) -> None:
         self.secure = secure or not is_loopback(host)
         try:

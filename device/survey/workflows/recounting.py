@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 from survey.counting.counter import View
 from survey.errors import NotAssessed
-from survey.imaging.prefetch import ahead
+from survey.imaging.prefetch import prefetch
 from survey.records.assessing import Assessor
 from survey.records.checking import photo_problem
 from survey.records.current import FrameState, derive
 from survey.records.entries import Count
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 
 
 @dataclass(slots=True)
-class Changes:
+class RecountChanges:
     before: Counter[str] = field(default_factory=Counter)
     after: Counter[str] = field(default_factory=Counter)
     """Both over the frames in the totals that have a count before and after, with corrections applied."""
@@ -56,11 +56,11 @@ class Changes:
         ]
 
 
-def recount_frames(survey: Survey, assessor: Assessor, frame_ids: Iterable[str], changes: Changes) -> None:
+def recount_frames(survey: SurveyFolder, assessor: Assessor, frame_ids: Iterable[str], changes: RecountChanges) -> None:
     def prepare(state: FrameState) -> View | NotAssessed | None:
         return None if photo_problem(survey.photo_of(state)) else assessor.view_frame(survey, state)
 
-    for state, view in ahead(prepare, map(survey.existing, frame_ids)):
+    for state, view in prefetch(prepare, map(survey.existing, frame_ids)):
         if view:
             changes.add(_as_last_shown(state), assessor.count_frame(survey, state.id, view))
         else:

@@ -78,7 +78,7 @@ def fit(
     ground = [photo for folder in background for photo in read_background(folder)]
     from survey_trainer.training import fitting
 
-    if card := fitting.fit(photos, ground, fitting.Settings(**settings), say):
+    if card := fitting.fit(photos, ground, fitting.FitSettings(**settings), say):
         out, thresholds = settings["out"], dict(zip(card.species, card.thresholds, strict=True))
         cues = card.rescoring.model_dump(include={"neighbours", "season", "habitat"})
         if as_json:

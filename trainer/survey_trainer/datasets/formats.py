@@ -30,7 +30,7 @@ MAX_LABEL_CHARACTERS = 200
 
 
 @dataclass(slots=True)
-class Sheet:
+class Annotation:
     """What one label file says about one photo."""
 
     source: Path
@@ -87,10 +87,10 @@ def reporting(problems: list[str], where: object) -> Iterator[None]:
         problems.append(f"{where}: {error}")
 
 
-def read_xml(path: Path, problems: list[str]) -> list[Sheet]:
+def read_xml(path: Path, problems: list[str]) -> list[Annotation]:
     text = read_text(path).lstrip()  # Editors change the encoding and leave its declaration as it was.
     if not text:
-        return [Sheet(path, [path.name])]
+        return [Annotation(path, [path.name])]
     require_modest_xml(path, text)
     root = ElementTree.fromstring(text)
     for element in root.iter():
@@ -102,33 +102,33 @@ def read_xml(path: Path, problems: list[str]) -> list[Sheet]:
     return [_read_cvat(path, image, problems) for image in root.iterfind("image[@name]")]
 
 
-def _read_voc(path: Path, root: Element, problems: list[str]) -> Sheet:
+def _read_voc(path: Path, root: Element, problems: list[str]) -> Annotation:
     # The file's own name comes first, because <filename> goes stale when photos are renamed.
     names = [path.name, *filter(None, [root.findtext("filename", "").strip()])]
-    sheet = Sheet(path, names, _size(root.findtext("size/width"), root.findtext("size/height")))
-    sheet.add_extras(root.findtext)
+    annotation = Annotation(path, names, _size(root.findtext("size/width"), root.findtext("size/height")))
+    annotation.add_extras(root.findtext)
     _require_few_boxes(path.name, len(root.findall("object")))
     for number, item in enumerate(root.iterfind("object"), 1):
         with reporting(problems, f"{path} object {number}"):
             edges = {edge.tag: edge.text for edge in item.iterfind("bndbox/*")}
-            sheet.add(item.findtext("name"), [edges[tag] for tag in ("xmin", "ymin", "xmax", "ymax")])
-    return sheet
+            annotation.add(item.findtext("name"), [edges[tag] for tag in ("xmin", "ymin", "xmax", "ymax")])
+    return annotation
 
 
-def _read_cvat(path: Path, image: Element, problems: list[str]) -> Sheet:
+def _read_cvat(path: Path, image: Element, problems: list[str]) -> Annotation:
     name = image.attrib["name"]
-    sheet = Sheet(path, [name], _size(image.get("width"), image.get("height")))
-    sheet.split_hint = image.get("subset", path.stem)
+    annotation = Annotation(path, [name], _size(image.get("width"), image.get("height")))
+    annotation.split_hint = image.get("subset", path.stem)
     _require_few_boxes(name, len(image))
     for number, shape in enumerate(image, 1):
         with reporting(problems, f"{path} image {name} object {number}"):
             if shape.tag == "box":
-                sheet.add(shape.get("label"), _rotated_corners(shape))
+                annotation.add(shape.get("label"), _rotated_corners(shape))
             elif shape.tag == "polygon":
-                sheet.add(shape.get("label"), shape.attrib["points"].replace(";", ",").split(","))
+                annotation.add(shape.get("label"), shape.attrib["points"].replace(";", ",").split(","))
             elif shape.tag != "tag":
                 raise ValueError(f"a <{shape.tag}> is not a box or a polygon; redraw or convert it")
-    return sheet
+    return annotation
 
 
 def _rotated_corners(box: Element) -> list[float]:
@@ -139,32 +139,32 @@ def _rotated_corners(box: Element) -> list[float]:
     return _around(x, y, width * cos + height * sin, width * sin + height * cos)
 
 
-def read_coco(path: Path, problems: list[str]) -> list[Sheet]:
+def read_coco(path: Path, problems: list[str]) -> list[Annotation]:
     document = read_json(path, MAX_COCO_BYTES)
     if not isinstance(document, dict) or "images" not in document:
         return []
     species = {str(category["id"]): str(category["name"] or "") for category in document["categories"]}
-    sheets = {}
+    annotations = {}
     for image in document["images"]:
-        if str(image["id"]) in sheets:
+        if str(image["id"]) in annotations:
             raise ValueError(f"two images have the id {image['id']}")
         size = _size(image.get("width"), image.get("height"))
-        sheets[str(image["id"])] = Sheet(path, [str(image["file_name"])], size, split_hint=path.stem)
-        sheets[str(image["id"])].add_extras(image.get)
+        annotations[str(image["id"])] = Annotation(path, [str(image["file_name"])], size, split_hint=path.stem)
+        annotations[str(image["id"])].add_extras(image.get)
     for number, item in enumerate(document["annotations"], 1):
         with reporting(problems, f"{path} annotation {number}"):
             image_id, category_id = str(item["image_id"]), str(item["category_id"])
-            if image_id not in sheets or category_id not in species:
+            if image_id not in annotations or category_id not in species:
                 raise ValueError(f"image {image_id} or category {category_id} is not listed in the file")
             if item.get("bbox") or not item.get("segmentation"):
                 left, top, width, height = map(_number, item["bbox"])
                 points = [left, top, left + width, top + height]
             else:
                 points = [value for outline in item["segmentation"] for value in outline]
-            sheets[image_id].add(species[category_id], points)
-    for sheet in sheets.values():
-        _require_few_boxes(sheet.photo_names[0], len(sheet.boxes))
-    return list(sheets.values())
+            annotations[image_id].add(species[category_id], points)
+    for annotation in annotations.values():
+        _require_few_boxes(annotation.photo_names[0], len(annotation.boxes))
+    return list(annotations.values())
 
 
 def read_yolo_index(path: Path) -> YoloIndex:
@@ -195,8 +195,8 @@ def read_yolo_index(path: Path) -> YoloIndex:
     return YoloIndex(numbered, {key: [f"{base}/{place}" for place in listed] for key, listed in places.items()})
 
 
-def read_yolo(path: Path, species: dict[int, str], problems: list[str]) -> Sheet:
-    sheet, text = Sheet(path, [path.name], fractions=True), read_text(path, MAX_YOLO_BYTES).rstrip()
+def read_yolo(path: Path, species: dict[int, str], problems: list[str]) -> Annotation:
+    annotation, text = Annotation(path, [path.name], fractions=True), read_text(path, MAX_YOLO_BYTES).rstrip()
     _require_few_boxes(path.name, 1 + max(map(text.count, "\r\n")))
     for number, line in enumerate(text.splitlines(), 1):
         if not line.strip():
@@ -208,8 +208,8 @@ def read_yolo(path: Path, species: dict[int, str], problems: list[str]) -> Sheet
             if any(abs(value) > 2 for value in values):
                 raise ValueError("coordinates must be fractions of the photo's size, not pixels")
             # A fifth value is a score, as in labels that a model proposed.
-            sheet.add(species[int(index)], _around(*values[:4]) if len(values) in (4, 5) else values)
-    return sheet
+            annotation.add(species[int(index)], _around(*values[:4]) if len(values) in (4, 5) else values)
+    return annotation
 
 
 def _require_few_boxes(name: str, boxes: int) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from survey.imaging.photo import find_files, is_photo
 from survey.names import species_key
 from survey_trainer.datasets import formats
-from survey_trainer.datasets.formats import Sheet, YoloIndex, reporting
+from survey_trainer.datasets.formats import Annotation, YoloIndex, reporting
 from survey_trainer.datasets.model import RUN_ID_NAME, VALIDATION_NAME, Split
 from survey_trainer.datasets.paths import Parts, parts_key, photo_key, stem_key
 from survey_trainer.datasets.split_lists import SPLIT_WORDS, SplitLists
@@ -43,35 +43,35 @@ class Layout:
             if file.suffix and word in SPLIT_WORDS and word not in self._by_stem:
                 self.lists.add_list(file, SPLIT_WORDS[word])
 
-    def sheets(self) -> list[Sheet]:
-        sheets, yolo_files = [], []
+    def annotations(self) -> list[Annotation]:
+        annotations, yolo_files = [], []
         for file in self.files:
             with reporting(self.problems, file):
                 if file.suffix.lower() == ".xml":
-                    sheets += formats.read_xml(file, self.problems)
+                    annotations += formats.read_xml(file, self.problems)
                 elif file.suffix.lower() == ".json":
-                    sheets += formats.read_coco(file, self.problems)
+                    annotations += formats.read_coco(file, self.problems)
                 elif self._is_yolo(file):
                     yolo_files.append(file)
-        return sheets + self._yolo_sheets(yolo_files)
+        return annotations + self._yolo_annotations(yolo_files)
 
-    def photo_of(self, sheet: Sheet) -> Path | None:
-        for name in sheet.photo_names:
-            named = sheet.source.parent / name.replace("\\", "/")
+    def photo_of(self, annotation: Annotation) -> Path | None:
+        for name in annotation.photo_names:
+            named = annotation.source.parent / name.replace("\\", "/")
             if is_photo(named) and named.is_file():
                 return named
-            if (beside := self._by_place.get(_place(named))) and (not sheet.split_hint or named.name != name):
-                return _nearest(beside, named, sheet.split_hint)
+            if (beside := self._by_place.get(_place(named))) and (not annotation.split_hint or named.name != name):
+                return _nearest(beside, named, annotation.split_hint)
             # Cameras reuse file names, so a namesake in another split's folder is another photo.
-            own, namesakes = self._folder_split(sheet.source), self._by_stem.get(stem_key(name), [])
+            own, namesakes = self._folder_split(annotation.source), self._by_stem.get(stem_key(name), [])
             if candidates := [photo for photo in namesakes if not own or self._folder_split(photo) in (own, None)]:
-                return _nearest(candidates, named, sheet.split_hint)
+                return _nearest(candidates, named, annotation.split_hint)
         return None
 
-    def split_of(self, sheet: Sheet, photo: Path) -> Split | None:
-        words = re.findall("[a-z]+", sheet.split_hint.lower())
+    def split_of(self, annotation: Annotation, photo: Path) -> Split | None:
+        words = re.findall("[a-z]+", annotation.split_hint.lower())
         hinted = next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
-        by_place = self._folder_split(sheet.source) or self._folder_split(photo)
+        by_place = self._folder_split(annotation.source) or self._folder_split(photo)
         return hinted or self.lists.stated(photo) or by_place or self.lists.listed(photo)
 
     def _folder_split(self, file: Path) -> Split | None:
@@ -84,7 +84,7 @@ class Layout:
         in_label_folder = any(map(_YOLO_FOLDER.fullmatch, file.relative_to(self.root).parts[:-1]))
         return in_label_folder or stem_key(file.name) in self._by_stem
 
-    def _yolo_sheets(self, files: list[Path]) -> list[Sheet]:
+    def _yolo_annotations(self, files: list[Path]) -> list[Annotation]:
         if not files:
             return []
         # One split's folder may be given, with the class names a level up.
@@ -98,14 +98,14 @@ class Layout:
         for file, index in names.items():
             if file not in above and (file == self._chosen or self._chosen not in names):
                 self.lists.add_index(file, index)
-        sheets, by_folder = [], {file.parent: file for file in reversed(names)}
+        annotations, by_folder = [], {file.parent: file for file in reversed(names)}
         for file in files:
             if file not in self.lists.list_files:
                 with reporting(self.problems, file):
                     nearest = by_folder.get(file.parent) or by_folder.get(file.parent.parent)
                     nearest = nearest or max(names, key=lambda path: _closeness(path, file))
-                    sheets.append(formats.read_yolo(file, names[nearest].names, self.problems))
-        return sheets
+                    annotations.append(formats.read_yolo(file, names[nearest].names, self.problems))
+        return annotations
 
     def _read_names(self, files: Iterable[Path]) -> dict[Path, YoloIndex]:
         found = {}

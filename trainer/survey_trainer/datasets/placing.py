@@ -7,29 +7,29 @@ import numpy as np
 
 from survey.geometry import Floats, Size
 from survey.imaging.photo import Photo
-from survey_trainer.datasets.formats import Sheet
+from survey_trainer.datasets.formats import Annotation
 
 
 class Placer:
     """Learns a dataset's habits from the files that show them, and applies them to those that cannot."""
 
-    def __init__(self, pairs: Sequence[tuple[Sheet, Photo]]) -> None:
+    def __init__(self, pairs: Sequence[tuple[Annotation, Photo]]) -> None:
         self.before_rotation = {_drawn_before_rotation(*pair) for pair in pairs} - {None}
         by_sizes: dict[tuple[Size, Size], list[tuple[float, ...]]] = defaultdict(list)
-        for sheet, photo in pairs:
-            if sheet.size:
-                by_sizes[sheet.size, photo.size] += sheet.boxes
+        for annotation, photo in pairs:
+            if annotation.size:
+                by_sizes[annotation.size, photo.size] += annotation.boxes
         self.resized = {sizes for sizes, boxes in by_sizes.items() if _were_resized(*sizes, boxes)}
 
-    def place(self, sheet: Sheet, photo: Photo) -> tuple[Floats, str | None]:
+    def place(self, annotation: Annotation, photo: Photo) -> tuple[Floats, str | None]:
         """The boxes in upright pixels, and what had to be mended. Raises ValueError if that is unknowable."""
-        boxes = np.array(sheet.boxes, np.float32).reshape(-1, 4)
-        if sheet.fractions:
+        boxes = np.array(annotation.boxes, np.float32).reshape(-1, 4)
+        if annotation.fractions:
             return boxes * photo.size.xyxy, None
-        if sheet.size and (sheet.size, photo.size) in self.resized:
-            return boxes / sheet.size.xyxy * photo.size.xyxy, f"boxes scaled from {_text(sheet.size)}"
-        before = _drawn_before_rotation(sheet, photo)
-        if before is None and photo.orientation != 1 and sheet.boxes:
+        if annotation.size and (annotation.size, photo.size) in self.resized:
+            return boxes / annotation.size.xyxy * photo.size.xyxy, f"boxes scaled from {_text(annotation.size)}"
+        before = _drawn_before_rotation(annotation, photo)
+        if before is None and photo.orientation != 1 and annotation.boxes:
             if len(self.before_rotation) > 1:
                 raise ValueError(
                     "cannot tell whether its boxes were drawn before or after EXIF rotation, as this "
@@ -38,22 +38,22 @@ class Placer:
             before = True in self.before_rotation
         if before:
             return _upright(boxes, photo), "boxes drawn before EXIF rotation were turned upright"
-        if sheet.size and sheet.size != photo.size:
-            sizes = f"says {_text(sheet.size)}, but the photo is {_text(photo.size)}"
-            if not _fit(sheet.boxes, photo.size) and _fit(sheet.boxes, sheet.size):
+        if annotation.size and annotation.size != photo.size:
+            sizes = f"says {_text(annotation.size)}, but the photo is {_text(photo.size)}"
+            if not _fit(annotation.boxes, photo.size) and _fit(annotation.boxes, annotation.size):
                 raise ValueError(f"it {sizes} and its boxes do not fit; was the photo cropped or turned?")
             return boxes, f"the label file {sizes}; the photo's size was used"
         return boxes, None
 
 
-def _drawn_before_rotation(sheet: Sheet, photo: Photo) -> bool | None:
+def _drawn_before_rotation(annotation: Annotation, photo: Photo) -> bool | None:
     """None where the file gives no evidence: only a quarter turn of an oblong photo shows."""
-    if photo.stored_size == photo.size or sheet.fractions:
+    if photo.stored_size == photo.size or annotation.fractions:
         return None
-    upright, stored = _fit(sheet.boxes, photo.size), _fit(sheet.boxes, photo.stored_size)
+    upright, stored = _fit(annotation.boxes, photo.size), _fit(annotation.boxes, photo.stored_size)
     if upright != stored:
         return stored
-    return sheet.size == photo.stored_size if sheet.size in (photo.size, photo.stored_size) else None
+    return annotation.size == photo.stored_size if annotation.size in (photo.size, photo.stored_size) else None
 
 
 def _were_resized(stated: Size, actual: Size, boxes: Sequence[tuple[float, ...]]) -> bool:

@@ -15,7 +15,7 @@ from survey.ground.footprint import Footprint
 from survey.imaging.photo import Photo, find_photos
 from survey.names import species_key, species_name
 from survey.records.status import is_survey
-from survey_trainer.datasets.formats import Sheet, reporting
+from survey_trainer.datasets.formats import Annotation, reporting
 from survey_trainer.datasets.layout import Layout, split_named
 from survey_trainer.datasets.model import SPLITS, BadLabels, Dataset, Finding, LabelledPhoto, boxes_per_species
 from survey_trainer.datasets.paths import stem_key
@@ -78,25 +78,25 @@ def _read(path: Path, problems: list[str], findings: list[Finding]) -> list[Labe
     known_problems = len(problems)
     layout = Layout(path, problems)
     pairs, missing = _pair_with_photos(layout)
-    placer = Placer([(sheet, photo) for sheet, _, photo in pairs])
+    placer = Placer([(annotation, photo) for annotation, _, photo in pairs])
     versions: dict[object, list[tuple[Path, LabelledPhoto]]] = defaultdict(list)
-    for sheet, file, photo in pairs:
-        with reporting(problems, f"{sheet.source} (about {file.name})"):
-            boxes, mended = placer.place(sheet, photo)
+    for annotation, file, photo in pairs:
+        with reporting(problems, f"{annotation.source} (about {file.name})"):
+            boxes, mended = placer.place(annotation, photo)
             findings += [Finding("size or rotation mended", file, mended)] if mended else []
-            labelled = _cleaned(sheet, file, photo.size, boxes, findings)
-            split = layout.split_of(sheet, file)
-            versions[file, split].append((sheet.source, replace(labelled, split=split)))
+            labelled = _cleaned(annotation, file, photo.size, boxes, findings)
+            split = layout.split_of(annotation, file)
+            versions[file, split].append((annotation.source, replace(labelled, split=split)))
     for file in {file for _, file, _ in pairs}:  # A second export, without the splits, adds no photos.
         if given := [split for split in SPLITS if (file, split) in versions]:
             versions[file, given[0]] += [(s, replace(p, split=given[0])) for s, p in versions.pop((file, None), [])]
-    for sheet in missing:
-        name = PureWindowsPath(sheet.photo_names[0])
-        findings.append(Finding(MISSING_PHOTO, sheet.source, f"no photo named {name.stem} was found"))
-        boxes = np.array(sheet.boxes, np.float32).reshape(-1, 4)
-        size = sheet.size or UNKNOWN_SIZE
-        labelled = LabelledPhoto(sheet.source.with_name(f"{name.stem}.jpg"), size, boxes, tuple(sheet.names))
-        versions[stem_key(name.name)].append((sheet.source, replace(labelled, known=sheet.known)))
+    for annotation in missing:
+        name = PureWindowsPath(annotation.photo_names[0])
+        findings.append(Finding(MISSING_PHOTO, annotation.source, f"no photo named {name.stem} was found"))
+        boxes = np.array(annotation.boxes, np.float32).reshape(-1, 4)
+        size = annotation.size or UNKNOWN_SIZE
+        labelled = LabelledPhoto(annotation.source.with_name(f"{name.stem}.jpg"), size, boxes, tuple(annotation.names))
+        versions[stem_key(name.name)].append((annotation.source, replace(labelled, known=annotation.known)))
     if not versions and len(problems) == known_problems:
         problems.append(f"{path}: no Pascal VOC, COCO, YOLO or CVAT labels found")
     if path.is_dir():
@@ -108,30 +108,30 @@ def _read(path: Path, problems: list[str], findings: list[Finding]) -> list[Labe
     return photos
 
 
-def _pair_with_photos(layout: Layout) -> tuple[list[tuple[Sheet, Path, Photo]], list[Sheet]]:
+def _pair_with_photos(layout: Layout) -> tuple[list[tuple[Annotation, Path, Photo]], list[Annotation]]:
     pairs, missing = [], []
-    for sheet in layout.sheets():
-        with reporting(layout.problems, sheet.source):
-            path = layout.photo_of(sheet)
+    for annotation in layout.annotations():
+        with reporting(layout.problems, annotation.source):
+            path = layout.photo_of(annotation)
             try:
                 if path:
-                    pairs.append((sheet, path, Photo.open(path)))
+                    pairs.append((annotation, path, Photo.open(path)))
                 else:
-                    missing.append(sheet)
+                    missing.append(annotation)
             except NotAssessed as error:
                 layout.problems.append(f"{path}: {error}")
     return pairs, missing
 
 
-def _cleaned(sheet: Sheet, path: Path, size: Size, boxes: Floats, findings: list[Finding]) -> LabelledPhoto:
+def _cleaned(annotation: Annotation, path: Path, size: Size, boxes: Floats, findings: list[Finding]) -> LabelledPhoto:
     clipped = Rect(0, 0, *size).clip(boxes)
     usable = sides(clipped).min(axis=1) > 0
     for index in np.flatnonzero(~usable):
-        detail = f"object {index + 1} ({sheet.names[index]}) has no area inside the photo, and was left out"
+        detail = f"object {index + 1} ({annotation.names[index]}) has no area inside the photo, and was left out"
         findings.append(Finding("empty box", path, detail))
-    names = tuple(compress(sheet.names, usable))
+    names = tuple(compress(annotation.names, usable))
     return LabelledPhoto(
-        path, size, clipped[usable], names, footprint=Footprint.stated(sheet.area_m2), known=sheet.known
+        path, size, clipped[usable], names, footprint=Footprint.stated(annotation.area_m2), known=annotation.known
     )
 
 

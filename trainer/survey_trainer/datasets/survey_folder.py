@@ -7,12 +7,12 @@ import numpy as np
 from survey.errors import SurveyError
 from survey.geometry import Size
 from survey.records.browsing import reviewed_frames
-from survey.records.folder import Survey
+from survey.records.folder import SurveyFolder
 from survey_trainer.datasets.model import Circumstances, Finding, LabelledPhoto
 
 
 def read_survey(folder: Path, findings: list[Finding]) -> list[LabelledPhoto]:
-    survey, photos = Survey(folder), []
+    survey, photos = SurveyFolder(folder), []
     for state in map(survey.existing, reviewed_frames(survey)):
         path, size = survey.photo_of(state), Size(state.frame.width, state.frame.height)
         if not path.exists():

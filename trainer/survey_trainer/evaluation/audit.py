@@ -1,8 +1,7 @@
 """What a dataset holds, and what in it deserves a second look."""
 
 import re
-from collections import Counter as Tally
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from difflib import SequenceMatcher
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from survey.counting.counter import Counter
+from survey.counting.counter import FlowerCounter
 from survey.errors import NotAssessed
 from survey.geometry import Rect, iou, sides
 from survey.ground.footprint import working_size
@@ -38,7 +37,7 @@ def figures(photos: Sequence[LabelledPhoto]) -> dict[str, Any]:
         "empty_photos": sum(not photo.names for photo in photos),
         "boxes": counts.total(),
         "boxes_per_species": dict(counts.most_common()),
-        "photos_per_species": dict(Tally(name for photo in photos for name in set(photo.names))),
+        "photos_per_species": dict(Counter(name for photo in photos for name in set(photo.names))),
         "splits": _grouped(photos, [photo.split for photo in photos]),
         "months": _grouped(photos, [f"{day.month:02}" if day else None for day in map(day_of, photos)]),
         "habitats": _grouped(photos, [habitat_of(photo) for photo in photos]),
@@ -125,14 +124,14 @@ def _inspect(photo: LabelledPhoto) -> list[Finding]:
     return findings
 
 
-def model_findings(photos: Sequence[LabelledPhoto], counter: Counter) -> list[Finding]:
+def model_findings(photos: Sequence[LabelledPhoto], counter: FlowerCounter) -> list[Finding]:
     """Where the model is sure and the labels disagree, the surest first."""
     photos = [photo for photo in photos if photo.path.exists()]
     all_boxes = {photo.path: photo.boxes for photo in photos}  # Those of species outside the model too.
-    run, species = run_model(counter, photos), counter.rules.species
+    run, species = run_model(counter, photos), counter.config.species
     ranked = []
     for photo, outcome in zip(run.photos, run.outcomes, strict=True):
-        found = outcome.found.above(counter.rules.thresholds)
+        found = outcome.found.above(counter.config.thresholds)
         unlabelled = iou(found.boxes, all_boxes[photo.path]).max(axis=1, initial=0) < 0.3
         overlap = iou(found.boxes, photo.boxes)
         for row, (label, score) in enumerate(zip(found.labels, found.scores, strict=True)):

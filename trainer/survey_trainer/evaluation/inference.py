@@ -10,8 +10,8 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from survey.counting.config import OTHER_FLOWER, Rules
-from survey.counting.counter import Counter
+from survey.counting.config import OTHER_FLOWER, CountingConfig
+from survey.counting.counter import FlowerCounter
 from survey.counting.rescoring import Occasion, rescore
 from survey.errors import NotAssessed, SurveyError
 from survey.geometry import Rect
@@ -23,7 +23,7 @@ from survey.models.file import ModelFile
 from survey_trainer.datasets.circumstances import day_of, habitat_of
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.reader import with_one_spelling
-from survey_trainer.evaluation.metrics import Outcome
+from survey_trainer.evaluation.metrics import PhotoOutcome
 from survey_trainer.preparation.smart_tiles import smart_tiles
 
 
@@ -32,11 +32,11 @@ class Run:
     """Boxes are in pixels of the whole photos."""
 
     photos: list[LabelledPhoto]
-    outcomes: list[Outcome]
+    outcomes: list[PhotoOutcome]
     not_assessed: dict[str, str]
 
 
-def open_model(path: Path, backend: str = "auto") -> tuple[Counter, ModelCard]:
+def open_model(path: Path, backend: str = "auto") -> tuple[FlowerCounter, ModelCard]:
     """A model file, a checkpoint, or a run's folder."""
     if zipfile.is_zipfile(path) or path.suffix == ".wfm":
         model = load_model(ModelFile.load(path), backend)
@@ -47,12 +47,12 @@ def open_model(path: Path, backend: str = "auto") -> tuple[Counter, ModelCard]:
     return checkpoint.counter(), checkpoint.card
 
 
-def in_model_terms(photos: Sequence[LabelledPhoto], rules: Rules) -> list[LabelledPhoto]:
+def in_model_terms(photos: Sequence[LabelledPhoto], config: CountingConfig) -> list[LabelledPhoto]:
     """Species that the model lacks become its "other flower" class, or are dropped if it has none."""
     result = []
-    for photo in with_one_spelling(photos, rules.species):
-        names = [name if name in rules.species else OTHER_FLOWER for name in photo.names]
-        known = np.array([name in rules.species for name in names], bool)
+    for photo in with_one_spelling(photos, config.species):
+        names = [name if name in config.species else OTHER_FLOWER for name in photo.names]
+        known = np.array([name in config.species for name in names], bool)
         result.append(replace(photo, boxes=photo.boxes[known], names=tuple(compress(names, known))))
     return result
 
@@ -92,9 +92,9 @@ def occasion_of(photo: LabelledPhoto) -> Occasion:
     return Occasion(day_of(photo), habitat_of(photo))
 
 
-def run_model(counter: Counter, photos: Sequence[LabelledPhoto]) -> Run:
+def run_model(counter: FlowerCounter, photos: Sequence[LabelledPhoto]) -> Run:
     run = Run([], [], {})
-    shown = track(in_model_terms(photos, counter.rules), "Counting", console=Console(stderr=True), transient=True)
+    shown = track(in_model_terms(photos, counter.config), "Counting", console=Console(stderr=True), transient=True)
     for path, grouped in groupby(shown, lambda photo: photo.path):
         members = list(grouped)
         try:
@@ -109,18 +109,18 @@ def run_model(counter: Counter, photos: Sequence[LabelledPhoto]) -> Run:
     return run
 
 
-def _outcomes(counter: Counter, members: Sequence[LabelledPhoto]) -> Iterator[Outcome]:
-    photo, species = Photo.open(members[0].path), counter.rules.species
+def _outcomes(counter: FlowerCounter, members: Sequence[LabelledPhoto]) -> Iterator[PhotoOutcome]:
+    photo, species = Photo.open(members[0].path), counter.config.species
     occasion = occasion_of(members[0])
     if not members[0].region:
         for whole in members:
-            yield Outcome(
+            yield PhotoOutcome(
                 counter.candidates(counter.view(photo, whole.footprint, occasion)), whole.boxes, whole.labels(species)
             )
         return
-    size = working_size(photo.size, members[0].footprint, counter.rules.pixels_per_m2)
+    size = working_size(photo.size, members[0].footprint, counter.config.pixels_per_m2)
     pixels, scale = photo.decode(size), size.xyxy / photo.size.xyxy
     for tile in members:
         rect = Rect(*np.rint(np.array(tile.rect) * scale).astype(int).tolist())
-        found = rescore(counter.detect(rect.crop(pixels), tile.footprint.pixels_per_m2(size)), counter.rules, occasion)
-        yield Outcome(found.with_boxes((found.boxes + rect.offset) / scale), tile.boxes, tile.labels(species))
+        found = rescore(counter.detect(rect.crop(pixels), tile.footprint.pixels_per_m2(size)), counter.config, occasion)
+        yield PhotoOutcome(found.with_boxes((found.boxes + rect.offset) / scale), tile.boxes, tile.labels(species))

@@ -12,7 +12,7 @@ THRESHOLDS = np.round(np.arange(0.05, 0.96, 0.01), 2)
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class PhotoOutcome:
     """One photo's candidates beside its truth. Labels index the same species list."""
 
     found: Detections
@@ -34,7 +34,7 @@ def match(overlap: Floats, scores: Floats, min_iou: float) -> Ints:
     return claimed
 
 
-def average_precision(outcomes: Sequence[Outcome], min_ious: Sequence[float] = (0.5,)) -> Floats:
+def average_precision(outcomes: Sequence[PhotoOutcome], min_ious: Sequence[float] = (0.5,)) -> Floats:
     """COCO's 101-point AP with no cap on boxes, shape (IoUs, species); NaN for a species with no truth."""
     hits = []
     for outcome in outcomes:
@@ -55,12 +55,12 @@ def average_precision(outcomes: Sequence[Outcome], min_ious: Sequence[float] = (
     return result
 
 
-def ap50(outcomes: Sequence[Outcome]) -> float:
+def ap50(outcomes: Sequence[PhotoOutcome]) -> float:
     per_species = average_precision(outcomes)[0]
     return float(np.nanmean(per_species)) if np.isfinite(per_species).any() else 0.0
 
 
-def count_tables(outcomes: Sequence[Outcome], thresholds: Sequence[float]) -> tuple[Ints, Ints]:
+def count_tables(outcomes: Sequence[PhotoOutcome], thresholds: Sequence[float]) -> tuple[Ints, Ints]:
     """Counted and true FCUs, each of shape (photos, species)."""
     counted = [outcome.found.above(thresholds).totals() for outcome in outcomes]
     return np.array(counted), np.array([outcome.true_totals() for outcome in outcomes])
@@ -71,7 +71,7 @@ def count_error(counted: Ints, true: Ints) -> float:
     return float(np.abs(counted - true).sum() / max(true.sum(), 1))
 
 
-def choose_thresholds(outcomes: Sequence[Outcome]) -> tuple[float, ...]:
+def choose_thresholds(outcomes: Sequence[PhotoOutcome]) -> tuple[float, ...]:
     """Per species, the threshold with the least count error.
 
     A few photos give a ragged error curve whose lowest point is luck. So each curve is smoothed, and

@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from survey.counting.config import OTHER_FLOWER, Rules
+from survey.counting.config import OTHER_FLOWER, CountingConfig
 from survey.geometry import Floats, Ints, iou
 from survey_trainer.evaluation import metrics
 from survey_trainer.evaluation.inference import Run
-from survey_trainer.evaluation.metrics import Outcome
+from survey_trainer.evaluation.metrics import PhotoOutcome
 
 CONFUSION_SCORE = 0.5
 RESAMPLES = 2000
 
 
-def score(run: Run, rules: Rules) -> dict[str, Any]:
+def score(run: Run, config: CountingConfig) -> dict[str, Any]:
     ap = metrics.average_precision(run.outcomes, np.linspace(0.5, 0.95, 10).tolist())
-    counted, true = metrics.count_tables(run.outcomes, rules.thresholds)
+    counted, true = metrics.count_tables(run.outcomes, config.thresholds)
     confusion = confusion_matrix(run.outcomes)
     present = true.sum(axis=0) > 0
-    named = np.array(rules.species) != OTHER_FLOWER
+    named = np.array(config.species) != OTHER_FLOWER
     richness_errors = np.abs((counted[:, named] > 0).sum(axis=1) - (true[:, named] > 0).sum(axis=1))
     errors, flowers = np.abs(counted - true).sum(axis=1), true.sum(axis=1)
     return {
@@ -36,14 +36,14 @@ def score(run: Run, rules: Rules) -> dict[str, Any]:
             name: {
                 "true": int(true[:, label].sum()),
                 "counted": int(counted[:, label].sum()),
-                "threshold": rules.thresholds[label],
+                "threshold": config.thresholds[label],
                 "ap50": float(ap[0, label]) if present[label] else None,
                 "ap50_95": float(ap[:, label].mean()) if present[label] else None,
                 "count_bias": _ratio(counted[:, label] - true[:, label], true[:, label]),
             }
-            for label, name in enumerate(rules.species)
+            for label, name in enumerate(config.species)
         },
-        "confusion": {"labels": [*rules.species, "background"], "rows_are_true": confusion.tolist()},
+        "confusion": {"labels": [*config.species, "background"], "rows_are_true": confusion.tolist()},
         "worst_photos": [
             {
                 "index": int(index),
@@ -58,7 +58,7 @@ def score(run: Run, rules: Rules) -> dict[str, Any]:
     }
 
 
-def confusion_matrix(outcomes: Sequence[Outcome]) -> Ints:
+def confusion_matrix(outcomes: Sequence[PhotoOutcome]) -> Ints:
     """The paper's: at score 0.5 and IoU 0.5, with a last row of spurious boxes and a last column of missed ones."""
     background = outcomes[0].found.class_scores.shape[1]
     matrix = np.zeros((background + 1, background + 1), int)

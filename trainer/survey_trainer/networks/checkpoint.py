@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torchvision.models.detection import FasterRCNN
 
-from survey.counting.counter import Counter
+from survey.counting.counter import FlowerCounter
 from survey.durable import write_durably
 from survey.errors import SurveyError
 from survey.models.card import ModelCard, parse_card
@@ -44,6 +44,6 @@ class Checkpoint:
         weights = {name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}
         write_durably(path, save(weights, {"card": self.card.model_dump_json()}))
 
-    def counter(self) -> Counter:
+    def counter(self) -> FlowerCounter:
         network = self.network.to("cuda" if torch.cuda.is_available() else "cpu")
-        return Counter(TorchDetector(network, self.card.strides), self.card)
+        return FlowerCounter(TorchDetector(network, self.card.strides), self.card)

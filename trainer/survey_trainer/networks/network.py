@@ -104,15 +104,15 @@ def build_network(preset: str, backbone: str, species: int, pretrained: bool = F
 
 
 def anchor_outputs(rpn: RegionProposalNetwork, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """One picture's `objectness` and `reaches`, as `survey.counting.detector.Scan` describes them."""
-    logits, reaches = [], []
+    """One picture's `objectness` and `anchor_boxes`, as `survey.counting.detector.Scan` describes them."""
+    logits, anchor_boxes = [], []
     for level, deltas, anchors in zip(*rpn.head(maps), rpn.anchor_generator.cell_anchors, strict=True):
         logits.append(by_cell(_peaks_only(level) if len(anchors) > 1 else level).float())
         extents = (anchors[:, 2:] - anchors[:, :2]).to(deltas.device, torch.float32)
         moves = by_cell(deltas).float().reshape(-1, len(anchors), 4)
         shifts, halves = moves[..., :2] * extents, moves[..., 2:].clamp(max=rpn.box_coder.bbox_xform_clip).exp()
-        reaches.append(torch.cat([shifts - halves * (extents / 2), shifts + halves * (extents / 2)], 2).flatten(1))
-    return torch.cat(logits), torch.cat(reaches)
+        anchor_boxes.append(torch.cat([shifts - halves * (extents / 2), shifts + halves * (extents / 2)], 2).flatten(1))
+    return torch.cat(logits), torch.cat(anchor_boxes)
 
 
 def by_cell(level: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ class TorchDetector:
         device, heads = next(self.network.parameters()).device, self.network.roi_heads
         images, _ = self.network.transform([torch.tensor(pad(tile, size), device=device).permute(2, 0, 1) / 255])
         features = self.network.backbone(images.tensors.contiguous(memory_format=torch.channels_last))
-        objectness, reaches = anchor_outputs(self.network.rpn, list(features.values()))
+        objectness, anchor_boxes = anchor_outputs(self.network.rpn, list(features.values()))
 
         @torch.no_grad()
         def classify(proposals: Floats) -> Detections:
@@ -29,4 +29,4 @@ class TorchDetector:
             best = deltas.unflatten(1, (-1, 4))[torch.arange(len(scores)), scores.argmax(dim=1) + 1]
             return Detections(heads.box_coder.decode(best, boxes).reshape(-1, 4).cpu().numpy(), scores.cpu().numpy())
 
-        return Scan(size, objectness.cpu().numpy(), reaches.cpu().numpy(), classify)
+        return Scan(size, objectness.cpu().numpy(), anchor_boxes.cpu().numpy(), classify)

@@ -13,7 +13,7 @@ from survey.names import place_key
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.evaluation import metrics
 from survey_trainer.evaluation.inference import occasion_of
-from survey_trainer.evaluation.metrics import Outcome
+from survey_trainer.evaluation.metrics import PhotoOutcome
 
 STRENGTHS = (0.5, 1.0, 2.0)
 LEAST_GAIN = 0.01
@@ -23,7 +23,7 @@ NEUTRAL_PHOTOS = 3
 
 
 def calibrate(
-    card: ModelCard, train: Sequence[LabelledPhoto], valid: Sequence[LabelledPhoto], outcomes: Sequence[Outcome]
+    card: ModelCard, train: Sequence[LabelledPhoto], valid: Sequence[LabelledPhoto], outcomes: Sequence[PhotoOutcome]
 ) -> ModelCard:
     """`outcomes` are those of `valid`, without rescoring."""
     update = {"thresholds": metrics.choose_thresholds(outcomes), "rescoring": learn_odds(train, card.species)}
@@ -71,7 +71,7 @@ def with_strengths(card: ModelCard, **strengths: float) -> ModelCard:
     return card.model_copy(update={"rescoring": card.rescoring.model_copy(update=strengths)})
 
 
-def _scored(card: ModelCard, trials: Sequence[tuple[Outcome, Occasion]]) -> ModelCard:
+def _scored(card: ModelCard, trials: Sequence[tuple[PhotoOutcome, Occasion]]) -> ModelCard:
     outcomes = [replace(outcome, found=rescore(outcome.found, card, occasion)) for outcome, occasion in trials]
     count_error = metrics.count_error(*metrics.count_tables(outcomes, card.thresholds))
     return card.model_copy(update={"accuracy": {"ap50": metrics.ap50(outcomes), "count_error": count_error}})

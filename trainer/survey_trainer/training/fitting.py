@@ -12,7 +12,7 @@ import torch
 from filelock import FileLock
 from torchvision.models.detection import FasterRCNN
 
-from survey.counting.counter import ENLARGEMENT, Counter
+from survey.counting.counter import ENLARGEMENT, FlowerCounter
 from survey.errors import SurveyError
 from survey.geometry import sides
 from survey.models.card import ModelCard
@@ -36,7 +36,7 @@ PAPER_MAX_EPOCHS = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class FitSettings:
     """`survey-train fit --help` describes these."""
 
     out: Path
@@ -61,7 +61,10 @@ class Settings:
 
 
 def fit(
-    photos: Sequence[LabelledPhoto], background: Sequence[LabelledPhoto], settings: Settings, say: Callable[[str], None]
+    photos: Sequence[LabelledPhoto],
+    background: Sequence[LabelledPhoto],
+    settings: FitSettings,
+    say: Callable[[str], None],
 ) -> ModelCard | None:
     """None in all but the first of several processes."""
     out, parent = settings.out, Checkpoint.load(settings.parent) if settings.parent else None
@@ -100,7 +103,7 @@ def fit(
     return card
 
 
-def _claim(out: Path, photos: Sequence[LabelledPhoto], settings: Settings) -> None:
+def _claim(out: Path, photos: Sequence[LabelledPhoto], settings: FitSettings) -> None:
     """A run resumes only with the data and settings that it began with."""
     if (out / CHECKPOINT_NAME).exists():
         raise SurveyError(f"{out} already holds a finished run; choose another --out")
@@ -114,14 +117,14 @@ def _claim(out: Path, photos: Sequence[LabelledPhoto], settings: Settings) -> No
         began.write_text(digest)
 
 
-def _select(photos: Sequence[LabelledPhoto], settings: Settings) -> Selection:
+def _select(photos: Sequence[LabelledPhoto], settings: FitSettings) -> Selection:
     if settings.preset == "edge":
         return select_for_edge(photos, settings.split_by, settings.seed, settings.min_boxes)
     quotas, memo = dict(zip(SPLITS, settings.quotas, strict=True)), settings.out / "subset.json"
     return select_for_paper(photos, settings.split_by, settings.seed, quotas, settings.time_limit, memo)
 
 
-def _draft_card(selection: Selection, settings: Settings, parent: ModelCard | None) -> ModelCard:
+def _draft_card(selection: Selection, settings: FitSettings, parent: ModelCard | None) -> ModelCard:
     """Complete but for the thresholds and accuracy."""
     preset, train = PRESETS[settings.preset], in_split(selection.examples, "train")
     resolutions = [photo.pixels_per_m2 for photo in train]
@@ -169,7 +172,7 @@ def _plan(
     background: Sequence[LabelledPhoto],
     card: ModelCard,
     cache: PhotoCache,
-    settings: Settings,
+    settings: FitSettings,
 ) -> loop.Plan:
     paper = card.preset == "paper"
     watched = valid if paper else thinned(valid, card.pixels_per_m2, megapixels=8)  # Only the paper stops on it.
@@ -191,11 +194,11 @@ def _plan(
 
 def _outcomes(
     network: FasterRCNN, card: ModelCard, photos: Sequence[LabelledPhoto], cache: PhotoCache
-) -> list[metrics.Outcome]:
-    counter = Counter(TorchDetector(network, card.strides), card)
+) -> list[metrics.PhotoOutcome]:
+    counter = FlowerCounter(TorchDetector(network, card.strides), card)
     outcomes = []
     for photo in photos:
         pixels, boxes = cache.view(photo)
         found = counter.detect(pixels, min(photo.pixels_per_m2, card.pixels_per_m2))
-        outcomes.append(metrics.Outcome(found, boxes, photo.labels(card.species)))
+        outcomes.append(metrics.PhotoOutcome(found, boxes, photo.labels(card.species)))
     return outcomes
