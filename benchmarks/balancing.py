@@ -27,17 +27,30 @@ def retry(tiles: Sequence[LabelledPhoto], tries: int = 200) -> int:
     rng, totals = random.Random(0), boxes_per_species(tiles)
     dropped = {name for name, total in totals.items() if total < sum(QUOTAS.values())}
     while True:
-        free = {tile: Counter(tile.names) for tile in tiles if tile.names and dropped.isdisjoint(tile.names)}
+        free = {
+            tile: Counter(tile.names)
+            for tile in tiles
+            if tile.names and dropped.isdisjoint(tile.names)
+        }
         have = {split: Counter[str]() for split in QUOTAS}
         failed = None
-        for name in sorted(totals.keys() - dropped, key=lambda name: (totals[name], name)):
+        for name in sorted(
+            totals.keys() - dropped, key=lambda name: (totals[name], name)
+        ):
             for split, quota in QUOTAS.items():
-                pool = [tile for tile, held in free.items() if name in held and tile.split in (split, None)]
+                pool = [
+                    tile
+                    for tile, held in free.items()
+                    if name in held and tile.split in (split, None)
+                ]
                 for _ in range(tries):
                     rng.shuffle(pool)
                     trial, taken = have[split].copy(), []
                     for tile in pool:
-                        if all(trial[other] + boxes <= quota for other, boxes in free[tile].items()):
+                        if all(
+                            trial[other] + boxes <= quota
+                            for other, boxes in free[tile].items()
+                        ):
                             trial.update(free[tile])
                             taken.append(tile)
                     if trial[name] == quota:
@@ -56,9 +69,14 @@ def retry(tiles: Sequence[LabelledPhoto], tries: int = 200) -> int:
 
 if __name__ == "__main__":
     photos = read_datasets([Path(sys.argv[1])]).photos
-    print("| Split by | Integer program | Proven best | Time | Retry heuristic |\n|---|---|---|---|---|")
+    print(
+        "| Split by | Integer program | Proven best | Time | Retry heuristic |\n|---|---|---|---|---|"
+    )
     for split_by in ("photo", "tile"):
         tiles, start = split_tiles(photos, split_by, seed=0), time.perf_counter()
         found = balance(tiles, QUOTAS)
         kept, seconds = len(boxes_per_species(found.tiles)), time.perf_counter() - start
-        print(f"| {split_by} | {kept} | {found.optimal} | {seconds:.0f} s | {retry(tiles)} |", flush=True)
+        print(
+            f"| {split_by} | {kept} | {found.optimal} | {seconds:.0f} s | {retry(tiles)} |",
+            flush=True,
+        )

@@ -43,16 +43,27 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
     shutil.copytree(source, scratch / "rig")
     (scratch / "stick").mkdir()
     rows = range(read_status(SurveyFolder(source).db).frames // 10)
-    (scratch / "plots.csv").write_text("site,plot,lat,lon\n" + "".join(f"S{n // 50},{n},51.4,5.4\n" for n in rows))
-    (scratch / "species.csv").write_text("species,nectar\n" + "".join(f"Planta {n},{n}\n" for n in rows))
+    (scratch / "plots.csv").write_text(
+        "site,plot,lat,lon\n" + "".join(f"S{n // 50},{n},51.4,5.4\n" for n in rows)
+    )
+    (scratch / "species.csv").write_text(
+        "species,nectar\n" + "".join(f"Planta {n},{n}\n" for n in rows)
+    )
     seconds = {}
     for command in COMMANDS:
         words = [word.replace("_", " ") for word in command.split()]
         words += ["--data", "hub" if "--collect" in words else "rig"]
         start = time.perf_counter()
-        finished = subprocess.run([sys.executable, "-m", "survey", *words], cwd=scratch, capture_output=True, text=True)
+        finished = subprocess.run(
+            [sys.executable, "-m", "survey", *words],
+            cwd=scratch,
+            capture_output=True,
+            text=True,
+        )
         seconds[f"`{command}`"] = time.perf_counter() - start
-        if finished.returncode and "doctor" not in words:  # It rightly fails on what is no rig.
+        if (
+            finished.returncode and "doctor" not in words
+        ):  # It rightly fails on what is no rig.
             sys.exit(f"survey {command}: {finished.stderr}")
     return seconds
 

@@ -19,7 +19,9 @@ PROPOSALS_PER_PAPER_TILE = 300
 
 
 def _through(counter: FlowerCounter) -> Contender:
-    return lambda path: counter.view(Photo.open(path), Footprint()), lambda view: len(counter.count(view))
+    return lambda path: counter.view(Photo.open(path), Footprint()), lambda view: len(
+        counter.count(view)
+    )
 
 
 def ours(backend: str) -> Contender:
@@ -33,13 +35,24 @@ def paper(device: str) -> Contender:
     from torchvision.models.detection import fasterrcnn_resnet50_fpn_v2
     from torchvision.transforms.functional import to_tensor
 
-    network = fasterrcnn_resnet50_fpn_v2(num_classes=PAPER_SPECIES + 1).eval().to(device)
+    network = (
+        fasterrcnn_resnet50_fpn_v2(num_classes=PAPER_SPECIES + 1).eval().to(device)
+    )
 
     @torch.inference_mode()
     def count(image: Image.Image) -> int:
-        xs, ys = ([side * i // max(1, side // 1333) for i in range(max(1, side // 1333) + 1)] for side in image.size)
-        tiles = (image.crop((x0, y0, x1, y1)) for (x0, x1), (y0, y1) in product(pairwise(xs), pairwise(ys)))
-        return sum(int((network([to_tensor(tile).to(device)])[0]["scores"] > 0.6).sum()) for tile in tiles)
+        xs, ys = (
+            [side * i // max(1, side // 1333) for i in range(max(1, side // 1333) + 1)]
+            for side in image.size
+        )
+        tiles = (
+            image.crop((x0, y0, x1, y1))
+            for (x0, x1), (y0, y1) in product(pairwise(xs), pairwise(ys))
+        )
+        return sum(
+            int((network([to_tensor(tile).to(device)])[0]["scores"] > 0.6).sum())
+            for tile in tiles
+        )
 
     return lambda path: Image.open(path).convert("RGB"), count
 
@@ -55,25 +68,41 @@ def paper_exported(device: str) -> Contender:
     from survey_trainer.networks.checkpoint import Checkpoint
     from survey_trainer.networks.network import PRESETS, build_network
 
-    preset, network = PRESETS["paper"], build_network("paper", "resnet50", PAPER_SPECIES)
+    preset, network = (
+        PRESETS["paper"],
+        build_network("paper", "resnet50", PAPER_SPECIES),
+    )
     ground = np.array(render([], 0, (896, 800)).image)
     with torch.no_grad():  # Untrained batch norms let values grow past FP16's range.
         for _ in range(30):
             network.backbone(torch.rand(1, 3, 128, 128) * 4 - 2)
-    config = {"species": tuple(map(str, range(PAPER_SPECIES))), "thresholds": (0.6,) * PAPER_SPECIES}
-    config |= {"strides": preset.strides, "max_tile_px": preset.max_tile_px, "objectness_weight": 0}
-    card = ModelFile.load(STARTER).card.model_copy(update=config | {"pixels_per_m2": preset.max_pixels_per_m2})
-    model = ModelFile.parse(pack(card, export_graph(Checkpoint(network, card))), STARTER)
+    config = {
+        "species": tuple(map(str, range(PAPER_SPECIES))),
+        "thresholds": (0.6,) * PAPER_SPECIES,
+    }
+    config |= {
+        "strides": preset.strides,
+        "max_tile_px": preset.max_tile_px,
+        "objectness_weight": 0,
+    }
+    card = ModelFile.load(STARTER).card.model_copy(
+        update=config | {"pixels_per_m2": preset.max_pixels_per_m2}
+    )
+    model = ModelFile.parse(
+        pack(card, export_graph(Checkpoint(network, card))), STARTER
+    )
     detector = (
         PerSizeDetector(
-            lambda size: GraphDetector(BoundProgram(model, dimensions(size, card.strides)), card.strides, size)
+            lambda size: GraphDetector(
+                BoundProgram(model, dimensions(size, card.strides)), card.strides, size
+            )
         )
         if device == "cuda"
         else GraphDetector(CpuProgram(model), card.strides)
     )
-    logit = np.sort(GraphDetector(CpuProgram(model), card.strides).scan(ground).objectness, None)[
-        -PROPOSALS_PER_PAPER_TILE
-    ]
+    logit = np.sort(
+        GraphDetector(CpuProgram(model), card.strides).scan(ground).objectness, None
+    )[-PROPOSALS_PER_PAPER_TILE]
     floor = {
         "lowest_objectness": float(1 / (1 + np.exp(-logit))),
         "largest_fcu_px": 448,
@@ -104,4 +133,11 @@ def machine_gflops(device: str, precision: str) -> float:
 
     side = 8192 if device == "cuda" else 2048
     matrix = torch.rand(side, side, device=device).to(getattr(torch, precision))
-    return 2 * side**3 / 1e9 / min(timeit.repeat(lambda: (matrix @ matrix)[0, 0].item(), number=1, repeat=10))
+    return (
+        2
+        * side**3
+        / 1e9
+        / min(
+            timeit.repeat(lambda: (matrix @ matrix)[0, 0].item(), number=1, repeat=10)
+        )
+    )

@@ -56,7 +56,9 @@ def write_photo(name: str, path: Path) -> None:
     path.write_bytes(render(scatter(counts, 11, size), 11, size).jpeg())
 
 
-def measure(contender: Callable[[str], Any], option: str, paths: list[Path], runs: int) -> tuple[list[Timing], float]:
+def measure(
+    contender: Callable[[str], Any], option: str, paths: list[Path], runs: int
+) -> tuple[list[Timing], float]:
     """Also the peak memory, in GiB."""
     decode, count = contender(option)
 
@@ -66,15 +68,33 @@ def measure(contender: Callable[[str], Any], option: str, paths: list[Path], run
         return Timing(middle - start, time.perf_counter() - middle, fcus)
 
     once(paths[-1])
-    timings = [sorted((once(path) for _ in range(runs)), key=lambda timing: timing.whole)[runs // 2] for path in paths]
+    timings = [
+        sorted((once(path) for _ in range(runs)), key=lambda timing: timing.whole)[
+            runs // 2
+        ]
+        for path in paths
+    ]
     return timings, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def command(paths: list[Path], backend: str) -> tuple[list[float], str]:
     """The seconds from its start to each result of `survey count`, and the back end that it used."""
     start = time.perf_counter()
-    words = [sys.executable, "-m", "survey", "count", "--json", "--backend", backend, "--data", paths[0].parent, *paths]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    words = [
+        sys.executable,
+        "-m",
+        "survey",
+        "count",
+        "--json",
+        "--backend",
+        backend,
+        "--data",
+        paths[0].parent,
+        *paths,
+    ]
+    with subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as process:
         results = [(time.perf_counter() - start, line) for line in process.stdout]
     if process.returncode:
         sys.exit(f"survey count failed on {paths[0]}")
@@ -97,15 +117,24 @@ def seconds(times: Iterable[float]) -> list[str]:
 
 
 def against(theirs: Iterable[float], ours: Iterable[float]) -> list[str]:
-    return [f"{other:.3g} s ({other / own:.1f}×)" for other, own in zip(theirs, ours, strict=True)]
+    return [
+        f"{other:.3g} s ({other / own:.1f}×)"
+        for other, own in zip(theirs, ours, strict=True)
+    ]
 
 
 def run(options: argparse.Namespace, paths: list[Path]) -> None:
     own, peak_gib = apart(measure, contenders.ours, options.backend, paths, RUNS)
     whole, counting = [t.whole for t in own], [t.counting for t in own]
     folders = [command([path] * 60, options.backend) for path in paths]
-    in_folder, backend = [(times[-1] - times[-41]) / 40 for times, _ in folders], folders[0][1]
-    first = [median(command([path], options.backend)[0][0] for _ in range(5)) for path in paths]
+    in_folder, backend = (
+        [(times[-1] - times[-41]) / 40 for times, _ in folders],
+        folders[0][1],
+    )
+    first = [
+        median(command([path], options.backend)[0][0] for _ in range(5))
+        for path in paths
+    ]
     rows = {
         "FCUs counted": [str(t.fcus) for t in own],
         "Ours, file to counts": seconds(whole),
@@ -116,24 +145,40 @@ def run(options: argparse.Namespace, paths: list[Path]) -> None:
     }
     print(f"Back end {backend}; peak memory {peak_gib:.2f} GiB")
     if options.sahi:
-        sahi = json.loads(subprocess.check_output([options.sahi, Path(__file__).with_name("peer_sahi.py"), *paths]))
-        rows[f"SAHI with YOLO26n ({sahi['setup']}), file to counts"] = against(sahi["seconds"], whole)
+        sahi = json.loads(
+            subprocess.check_output(
+                [options.sahi, Path(__file__).with_name("peer_sahi.py"), *paths]
+            )
+        )
+        rows[f"SAHI with YOLO26n ({sahi['setup']}), file to counts"] = against(
+            sahi["seconds"], whole
+        )
     if not options.alone:
         precision = {"cpu": "float32", "openvino": "bfloat16"}.get(backend, "float16")
         gflop, rate = (
             apart(contenders.our_gflop_per_megapixel),
             apart(contenders.machine_gflops, options.device, precision),
         )
-        print(f"{gflop:.1f} GFLOP per working megapixel; this machine does {rate:.0f} GFLOP/s in {precision}")
-        sizes = (working_size(Size(*size), Footprint(), 7.5e6) for _, size in PHOTOS.values())
-        rows["Floor: arithmetic"] = seconds(size.pixels / 1e6 * gflop / rate for size in sizes)
+        print(
+            f"{gflop:.1f} GFLOP per working megapixel; this machine does {rate:.0f} GFLOP/s in {precision}"
+        )
+        sizes = (
+            working_size(Size(*size), Footprint(), 7.5e6) for _, size in PHOTOS.values()
+        )
+        rows["Floor: arithmetic"] = seconds(
+            size.pixels / 1e6 * gflop / rate for size in sizes
+        )
         runs = RUNS if options.device == "cuda" else 1
         paper, _ = apart(measure, contenders.paper, options.device, paths, runs)
-        exported, _ = apart(measure, contenders.paper_exported, options.device, paths, runs)
+        exported, _ = apart(
+            measure, contenders.paper_exported, options.device, paths, runs
+        )
         rows |= {
             "Paper's recipe, file to counts": against((t.whole for t in paper), whole),
             "The same, against a folder": against((t.whole for t in paper), in_folder),
-            "Paper's recipe, decoded frame": against((t.counting for t in paper), counting),
+            "Paper's recipe, decoded frame": against(
+                (t.counting for t in paper), counting
+            ),
             "The same, against its own model through our export": against(
                 (t.counting for t in paper), (t.counting for t in exported)
             ),
@@ -142,11 +187,20 @@ def run(options: argparse.Namespace, paths: list[Path]) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--backend", default="auto")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="For the paper's model.")
+    parser.add_argument(
+        "--device",
+        choices=["cpu", "cuda"],
+        default="cpu",
+        help="For the paper's model.",
+    )
     parser.add_argument("--sahi", help="The Python of an environment with SAHI.")
-    parser.add_argument("--alone", action="store_true", help="Leave out the paper's model.")
+    parser.add_argument(
+        "--alone", action="store_true", help="Leave out the paper's model."
+    )
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{number}.jpg") for number in range(len(PHOTOS))]

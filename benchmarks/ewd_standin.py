@@ -21,8 +21,18 @@ from survey.geometry import Size
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.writer import write_voc
 
-HABITATS = {"Roadside": 832, "Grassland": 457, "Marsh": 423, "Urban": 237, "Cropland": 53}
-AGGREGATES = ["Buttercup * (aggregate)", "Chamomile * (aggregate)", "Yellow Composite * (aggregate)"]
+HABITATS = {
+    "Roadside": 832,
+    "Grassland": 457,
+    "Marsh": 423,
+    "Urban": 237,
+    "Cropland": 53,
+}
+AGGREGATES = [
+    "Buttercup * (aggregate)",
+    "Chamomile * (aggregate)",
+    "Yellow Composite * (aggregate)",
+]
 TAIL = [(19, 4196, 1000, 2.6), (22, 999, 500, 1), (61, 499, 100, 1), (58, 99, 3, 0.5)]
 """Species, their most and fewest boxes, and how fast the counts fall; about 65,000 boxes in all."""
 
@@ -34,7 +44,9 @@ def random_look(rng: np.random.Generator) -> Look:
         red, green, blue = colorsys.hsv_to_rgb(hue % 1, saturation, value)
         return round(255 * red), round(255 * green), round(255 * blue)
 
-    hue = rng.uniform(0.56, 1.16)  # blue through red to yellow: green would pass for a leaf
+    hue = rng.uniform(
+        0.56, 1.16
+    )  # blue through red to yellow: green would pass for a leaf
     tip = colour(hue, rng.uniform(0.05, 1), rng.uniform(0.8, 1))
     base = colour(hue + rng.normal(0, 0.07), rng.uniform(0.1, 1), rng.uniform(0.6, 1))
     disc = rng.uniform(0.7, 1.25), rng.uniform(0.4, 1), rng.uniform(0.2, 1)
@@ -55,9 +67,16 @@ def random_look(rng: np.random.Generator) -> Look:
 
 
 def species_totals(rng: np.random.Generator) -> dict[str, int]:
-    totals = [round(low * (high / low) ** (step**bend)) for n, high, low, bend in TAIL for step in np.linspace(1, 0, n)]
+    totals = [
+        round(low * (high / low) ** (step**bend))
+        for n, high, low, bend in TAIL
+        for step in np.linspace(1, 0, n)
+    ]
     syllables = ["".join(pair) for pair in product("bcdflmnprstv", "aeiou")]
-    invented = [f"{''.join(rng.choice(syllables, 4)).title()} {''.join(rng.choice(syllables, 3))}" for _ in totals]
+    invented = [
+        f"{''.join(rng.choice(syllables, 4)).title()} {''.join(rng.choice(syllables, 3))}"
+        for _ in totals
+    ]
     return dict(zip(AGGREGATES + invented, totals, strict=False))
 
 
@@ -65,10 +84,16 @@ def photo_contents(rng: np.random.Generator) -> list[dict[str, int]]:
     """Each species is dealt out in stands of skewed size. Some photos are richer than others; some stay empty."""
     totals = species_totals(rng)
     contents: list[dict[str, int]] = [{} for _ in range(sum(HABITATS.values()))]
-    contents[0], totals[AGGREGATES[0]] = {AGGREGATES[0]: 704}, totals[AGGREGATES[0]] - 704
+    contents[0], totals[AGGREGATES[0]] = (
+        {AGGREGATES[0]: 704},
+        totals[AGGREGATES[0]] - 704,
+    )
     for name, left in totals.items():
         while left:
-            stand, counts = (min(left, 300, 1 + int(rng.lognormal(2.3, 1.2))), contents[rng.integers(1, len(contents))])
+            stand, counts = (
+                min(left, 300, 1 + int(rng.lognormal(2.3, 1.2))),
+                contents[rng.integers(1, len(contents))],
+            )
             if (
                 len(counts) < 7
                 and name not in counts
@@ -82,12 +107,19 @@ def photo_contents(rng: np.random.Generator) -> list[dict[str, int]]:
 def write_standin(folder: Path, rendered: int) -> None:
     rng = np.random.default_rng(0)
     contents = photo_contents(rng)
-    looks = {name: random_look(rng) for name in dict.fromkeys(name for counts in contents for name in counts)}
-    habitats = rng.permutation([name for name, photos in HABITATS.items() for _ in range(photos)])
+    looks = {
+        name: random_look(rng)
+        for name in dict.fromkeys(name for counts in contents for name in counts)
+    }
+    habitats = rng.permutation(
+        [name for name, photos in HABITATS.items() for _ in range(photos)]
+    )
     folder.mkdir(parents=True)
     paths = []
     for number, (counts, habitat) in enumerate(zip(contents, habitats, strict=True)):
-        taken = datetime(2021, 3, 1, 9) + timedelta(days=number * 210 // len(contents), seconds=number * 13)
+        taken = datetime(2021, 3, 1, 9) + timedelta(
+            days=number * 210 // len(contents), seconds=number * 13
+        )
         paths.append(folder / f"{taken:%Y%m%d%H%M%S}-{habitat}.jpg")
         flowers = scatter(counts, number, looks=looks)
         if number < rendered:
@@ -95,7 +127,14 @@ def write_standin(folder: Path, rendered: int) -> None:
         else:
             paths[-1].symlink_to(paths[number % rendered].name)
         boxes = np.array([flower.box for flower in flowers], np.float32).reshape(-1, 4)
-        write_voc(LabelledPhoto(paths[-1], Size(*FRAME_PX), boxes, tuple(flower.species for flower in flowers)))
+        write_voc(
+            LabelledPhoto(
+                paths[-1],
+                Size(*FRAME_PX),
+                boxes,
+                tuple(flower.species for flower in flowers),
+            )
+        )
 
 
 if __name__ == "__main__":

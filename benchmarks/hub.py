@@ -27,7 +27,10 @@ SURVEY = [sys.executable, "-m", "survey"]
 def timed(*commands: list[object]) -> float:
     """Runs them all at once."""
     start = time.perf_counter()
-    running = [subprocess.Popen([*SURVEY, *map(str, command)], stdout=subprocess.DEVNULL) for command in commands]
+    running = [
+        subprocess.Popen([*SURVEY, *map(str, command)], stdout=subprocess.DEVNULL)
+        for command in commands
+    ]
     if any([process.wait() for process in running]):  # noqa: C419
         raise SystemExit(f"{commands[0]} failed")
     return time.perf_counter() - start
@@ -38,7 +41,10 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
     hub.db.execute("INSERT INTO photos SELECT id, 'collected' FROM frames")
     rig, frames = shutil.copytree(source, scratch / "rig"), read_status(hub.db).frames
     SurveyFolder(rig).db.remember("hub_model", getattr(hub.current_model(), "id", None))
-    rigs = [build(scratch / f"rig{seed}", 1000 if seed == 1 else 100, seed) for seed in range(1, 22)]
+    rigs = [
+        build(scratch / f"rig{seed}", 1000 if seed == 1 else 100, seed)
+        for seed in range(1, 22)
+    ]
     for other in rigs:  # The invented model has no file to fetch.
         other.db.remember("hub_model", getattr(hub.current_model(), "id", None))
     pages = {
@@ -49,9 +55,13 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
         "review queue": "/review",
         "crop grid": "/species",
     }
-    seconds = {"`survey status`": min(timed(["status", "--data", rig]) for _ in range(3))}
+    seconds = {
+        "`survey status`": min(timed(["status", "--data", rig]) for _ in range(3))
+    }
     with subprocess.Popen(
-        [*SURVEY, "serve", "--port", "0", "--data", hub.folder], stderr=subprocess.PIPE, text=True
+        [*SURVEY, "serve", "--port", "0", "--data", hub.folder],
+        stderr=subprocess.PIPE,
+        text=True,
     ) as server:
         try:
             url = re.findall(r"http://127.0.0.1:\d+", server.stderr.readline())[0]
@@ -59,10 +69,13 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
                 http.get("/static/app.css")
                 for name, path in pages.items():
                     seconds[f"Page: {name}"] = max(
-                        http.get(path).raise_for_status().elapsed.total_seconds() for _ in range(3)
+                        http.get(path).raise_for_status().elapsed.total_seconds()
+                        for _ in range(3)
                     )
             seconds["Sync, nothing new"] = timed(["sync", url, "--data", rig])
-            seconds["Sync, 1,000 frames' counts"] = timed(["sync", url, "--data", rigs[0].folder])
+            seconds["Sync, 1,000 frames' counts"] = timed(
+                ["sync", url, "--data", rigs[0].folder]
+            )
             seconds["Sync, 20 rigs of 100 frames at once"] = timed(
                 *(["sync", url, "--data", r.folder] for r in rigs[1:])
             )

@@ -31,15 +31,23 @@ def counter(runtime: str, slice_px: int) -> Callable[[Path], int]:
     YOLO("yolo26n.yaml").save(weights := f"{slice_px}.pt")
     exported = YOLO(weights).export(format=runtime, imgsz=slice_px)
     model = AutoDetectionModel.from_pretrained(
-        "ultralytics", model_path=str(exported), image_size=slice_px, device="cpu", task="detect"
+        "ultralytics",
+        model_path=str(exported),
+        image_size=slice_px,
+        device="cpu",
+        task="detect",
     )
 
     def count(path: Path) -> int:
         image = Image.open(path)
         scale = min(1, math.sqrt(7.53e6 / (image.width * image.height)))
-        image.draft("RGB", size := (round(image.width * scale), round(image.height * scale)))
+        image.draft(
+            "RGB", size := (round(image.width * scale), round(image.height * scale))
+        )
         image = image if image.size == size else cv2.resize(np.asarray(image), size)
-        found = get_sliced_prediction(image, model, slice_px, slice_px, perform_standard_pred=False, verbose=0)
+        found = get_sliced_prediction(
+            image, model, slice_px, slice_px, perform_standard_pred=False, verbose=0
+        )
         return len(found.object_prediction_list)
 
     return count
@@ -67,7 +75,8 @@ if __name__ == "__main__":
         }
         sys.modules["openvino_telemetry"] = None
         tried = {
-            f"{runtime}, {px} px": counter(runtime, px) for runtime, px in product(("onnx", "openvino"), (640, 1280))
+            f"{runtime}, {px} px": counter(runtime, px)
+            for runtime, px in product(("onnx", "openvino"), (640, 1280))
         }
         best = min(tried, key=lambda name: median_seconds(tried[name], paths[0], 2))
         times = [median_seconds(tried[best], path, 5) for path in paths]

@@ -24,35 +24,60 @@ from survey_trainer.training.calibration import with_strengths
 
 SIZE = (640, 640)
 PHOTOS = {"train": 100, "valid": 40, "test": 60}
-PAIRS = {"daisy": ("spring", "autumn"), "tulip": ("marsh", "dune"), "rose": ("left", "right")}
-COLOURINGS = [((150, 4, 20), (214, 24, 48)), ((238, 190, 10), (254, 226, 50)), ((228, 230, 212), (250, 250, 252))]
+PAIRS = {
+    "daisy": ("spring", "autumn"),
+    "tulip": ("marsh", "dune"),
+    "rose": ("left", "right"),
+}
+COLOURINGS = [
+    ((150, 4, 20), (214, 24, 48)),
+    ((238, 190, 10), (254, 226, 50)),
+    ((228, 230, 212), (250, 250, 252)),
+]
 OFF = {"neighbours": 0, "season": 0, "habitat": 0}
 
 
 def render_lookalikes(folder: Path) -> None:
     looks = {
-        name: replace(LOOKS[shape], colours=(COLOURINGS[side], COLOURINGS[side], COLOURINGS[2]))
+        name: replace(
+            LOOKS[shape], colours=(COLOURINGS[side], COLOURINGS[side], COLOURINGS[2])
+        )
         for shape, pair in PAIRS.items()
         for side, name in enumerate(pair)
     }
-    for number, split in enumerate(np.repeat(list(PHOTOS), list(PHOTOS.values())).tolist()):
+    for number, split in enumerate(
+        np.repeat(list(PHOTOS), list(PHOTOS.values())).tolist()
+    ):
         rng = np.random.default_rng(number)
         month, habitat = rng.integers(2, size=2)
         odd = rng.random(2) < 0.1
-        counts = {PAIRS["daisy"][month ^ odd[0]]: 3, PAIRS["tulip"][habitat ^ odd[1]]: 3}
+        counts = {
+            PAIRS["daisy"][month ^ odd[0]]: 3,
+            PAIRS["tulip"][habitat ^ odd[1]]: 3,
+        }
         counts |= dict(
-            zip(PAIRS["rose"], rng.permutation([rng.integers(8, 16), rng.integers(5)]).tolist(), strict=True)
+            zip(
+                PAIRS["rose"],
+                rng.permutation([rng.integers(8, 16), rng.integers(5)]).tolist(),
+                strict=True,
+            )
         )
-        meadow = render(scatter(counts, number, SIZE, looks, (32, 56)), number, SIZE, looks)
+        meadow = render(
+            scatter(counts, number, SIZE, looks, (32, 56)), number, SIZE, looks
+        )
         name = f"2026{('05', '09')[month]}{rng.integers(1, 29):02}{number:06}-{('Marsh', 'Dune')[habitat]}.jpg"
         save_meadow(meadow, folder / split / name)
 
 
 def compare(dataset: Path, model: Path) -> None:
     counter, card = inference.open_model(model)
-    photos, _ = inference.choose(read_datasets([dataset]).photos, card, "test", per_tile=False)
+    photos, _ = inference.choose(
+        read_datasets([dataset]).photos, card, "test", per_tile=False
+    )
     fitted = {cue: getattr(card.rescoring, cue) for cue in OFF}
-    trials = {"Off": OFF, f"As fitted: {fitted}": fitted} | {f"Only {cue}, at 1": OFF | {cue: 1} for cue in OFF}
+    trials = {"Off": OFF, f"As fitted: {fitted}": fitted} | {
+        f"Only {cue}, at 1": OFF | {cue: 1} for cue in OFF
+    }
     print("| Rescoring | AP50 | Count error |\n|---|---|---|")
     for name, strengths in trials.items():
         outcomes = inference.run_model(
@@ -63,9 +88,13 @@ def compare(dataset: Path, model: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--render", action="store_true")
     parser.add_argument("dataset", type=Path)
     parser.add_argument("model", type=Path, nargs="?")
     given = parser.parse_args()
-    render_lookalikes(given.dataset) if given.render else compare(given.dataset, given.model)
+    render_lookalikes(given.dataset) if given.render else compare(
+        given.dataset, given.model
+    )

@@ -37,7 +37,9 @@ class ArrayCamera:
     """Each frame differs from all others, and shows other ground than the one before."""
 
     def __init__(self) -> None:
-        pixels = np.asarray(render(scatter({"daisy": 30, "dandelion": 15}, 0, SIZE), 0, SIZE).image)
+        pixels = np.asarray(
+            render(scatter({"daisy": 30, "dandelion": 15}, 0, SIZE), 0, SIZE).image
+        )
         self.views, self.number = [pixels.copy(), pixels[::-1, ::-1].copy()], 0
 
     def shoot(self) -> Shot:
@@ -78,7 +80,11 @@ class ProgressListener:
 
 
 def memory_mb() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return (
+        int(Path("/proc/self/statm").read_text().split()[1])
+        * os.sysconf("SC_PAGE_SIZE")
+        / 1e6
+    )
 
 
 def trigger_to_saved_s(rig: Rig, tally: ProgressListener) -> float:
@@ -97,7 +103,9 @@ def report_latency(rig: Rig, tally: ProgressListener, shots: int) -> None:
         busy += tally.frames_counted < tally.frames_saved
         seconds.append(trigger_to_saved_s(rig, tally))
     median, high, worst = np.percentile(seconds, [50, 99, 100])
-    print(f"Trigger to saved: median {median:.3f} s, 99th percentile {high:.3f} s, worst {worst:.3f} s")
+    print(
+        f"Trigger to saved: median {median:.3f} s, 99th percentile {high:.3f} s, worst {worst:.3f} s"
+    )
     print(f"  counting was busy at {busy} of {shots} triggers")
 
 
@@ -110,27 +118,51 @@ def report_endurance(rig: Rig, tally: ProgressListener, frames: int) -> None:
     rig.later(done.set)
     done.wait()
     dropped, tenth = frames - (tally.frames_saved - before), max(1, frames // 10)
-    print(f"A frame a second: {dropped} of {frames} dropped, {tally.frames_saved - tally.frames_counted} yet to count")
-    print(f"  memory: {np.median(memory[:tenth]):.0f} MB at the start, {np.median(memory[-tenth:]):.0f} MB at the end")
+    print(
+        f"A frame a second: {dropped} of {frames} dropped, {tally.frames_saved - tally.frames_counted} yet to count"
+    )
+    print(
+        f"  memory: {np.median(memory[:tenth]):.0f} MB at the start, {np.median(memory[-tenth:]):.0f} MB at the end"
+    )
 
 
 def report_status(folder: Path) -> None:
     seconds = []
     for _ in range(5):
         start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "survey", "status", "--data", folder], check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, "-m", "survey", "status", "--data", folder],
+            check=True,
+            capture_output=True,
+        )
         seconds.append(time.perf_counter() - start)
-    print(f"survey status: median {np.median(seconds):.3f} s, worst {max(seconds):.3f} s")
+    print(
+        f"survey status: median {np.median(seconds):.3f} s, worst {max(seconds):.3f} s"
+    )
 
 
 @click.command(help=__doc__)
-@click.option("--shots", default=100, show_default=True, help="For the time from trigger to saved.")
+@click.option(
+    "--shots",
+    default=100,
+    show_default=True,
+    help="For the time from trigger to saved.",
+)
 @click.option("--frames", default=1000, show_default=True, help="At one a second.")
 def main(shots: int, frames: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         survey, tally = SurveyFolder(Path(scratch), create=True), ProgressListener()
-        queue = CountingQueue(survey, ModelFile.load(STARTER), "auto", None, tally.problem)
-        rig = Rig(Intake(survey, RigSettings()), queue, tally, plot_named(survey, "Bench", "1"), ArrayCamera(), None)
+        queue = CountingQueue(
+            survey, ModelFile.load(STARTER), "auto", None, tally.problem
+        )
+        rig = Rig(
+            Intake(survey, RigSettings()),
+            queue,
+            tally,
+            plot_named(survey, "Bench", "1"),
+            ArrayCamera(),
+            None,
+        )
         queue.start()
         queue.ready.wait()
         if queue.failure:

@@ -28,7 +28,18 @@ def trained(dataset, tmp_path_factory):
     from survey_trainer.cli import main
 
     out = tmp_path_factory.mktemp("runs") / "tiny"
-    run("fit", dataset, "-o", out, *TINY, "--crops", 3200, "--credit", "Rendered", command=main)
+    run(
+        "fit",
+        dataset,
+        "-o",
+        out,
+        *TINY,
+        "--crops",
+        3200,
+        "--credit",
+        "Rendered",
+        command=main,
+    )
     return out
 
 

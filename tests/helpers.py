@@ -15,13 +15,18 @@ MODEL_ID = "a" * 64
 
 
 def run(*arguments, command=main, status=0, **options):
-    result = CliRunner().invoke(command, [str(a) for a in arguments], catch_exceptions=False, **options)
+    result = CliRunner().invoke(
+        command, [str(a) for a in arguments], catch_exceptions=False, **options
+    )
     assert result.exit_code == status, result.output
     return result
 
 
 def lines(*arguments, **options):
-    return [json.loads(line) for line in run(*arguments, "--json", **options).stdout.splitlines()]
+    return [
+        json.loads(line)
+        for line in run(*arguments, "--json", **options).stdout.splitlines()
+    ]
 
 
 def meadow(counts, seed=0, size=(960, 640)):
@@ -66,27 +71,50 @@ def box(number, shift=0):
 def count_entry(frame_id, counts, shift=0, **fields):
     """Flower number n is at `box(n)`."""
     labels = [label for label, fcus in enumerate(counts.values()) for _ in range(fcus)]
-    detections = [(box(number, shift), [(label, 0.9)]) for number, label in enumerate(labels)]
+    detections = [
+        (box(number, shift), [(label, 0.9)]) for number, label in enumerate(labels)
+    ]
     defaults = {"model_id": MODEL_ID, "trial_only": False, "backend": "cpu"}
-    return Count(frame_id=frame_id, species=tuple(counts), detections=detections, **defaults | fields)
+    return Count(
+        frame_id=frame_id,
+        species=tuple(counts),
+        detections=detections,
+        **defaults | fields,
+    )
 
 
 def log(survey, photo, counts=None, **fields):
     frame = frame_entry(photo, **fields)
     survey.store_photo(frame.frame_id, frame.suffix, photo)
-    survey.log_frame(frame, *([] if counts is None else [count_entry(frame.frame_id, counts)]))
+    survey.log_frame(
+        frame, *([] if counts is None else [count_entry(frame.frame_id, counts)])
+    )
     return frame.frame_id
 
 
-TINY = ["--backbone", "test_resnet", "--weights", "none", "--crop-px", 128, "--batch-size", 16]
+TINY = [
+    "--backbone",
+    "test_resnet",
+    "--weights",
+    "none",
+    "--crop-px",
+    128,
+    "--batch-size",
+    16,
+]
 """A network small enough to learn rendered flowers within a test."""
 
 
-def write_dataset(folder, photos, species=("daisy", "dandelion", "rose"), first_seed=100):
+def write_dataset(
+    folder, photos, species=("daisy", "dandelion", "rose"), first_seed=100
+):
     from survey_trainer.datasets.meadows import save_meadow
 
     for seed in range(first_seed, first_seed + photos):
         counts = dict.fromkeys(species, 5) if seed % 6 else {}
         flowers = scatter(counts, seed, (384, 320), size_range_px=(28, 56))
-        save_meadow(render(flowers, seed, (384, 320)), folder / f"202106{seed % 9 + 10}1200{seed % 60:02}-Marsh.jpg")
+        save_meadow(
+            render(flowers, seed, (384, 320)),
+            folder / f"202106{seed % 9 + 10}1200{seed % 60:02}-Marsh.jpg",
+        )
     return folder

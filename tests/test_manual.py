@@ -40,7 +40,9 @@ NEVER_ENDS = r"serve\b(?! true)|--every"
 
 def documented(page):
     for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
-        yield from re.findall(r"(?:^|&& )(survey\S* .*)", block.replace("\\\n", ""), re.MULTILINE)
+        yield from re.findall(
+            r"(?:^|&& )(survey\S* .*)", block.replace("\\\n", ""), re.MULTILINE
+        )
 
 
 def commands(name, command):
@@ -51,12 +53,20 @@ def commands(name, command):
         yield name, command
 
 
-COMMANDS = {name: command for program in PROGRAMS.items() for name, command in commands(*program)}
+COMMANDS = {
+    name: command
+    for program in PROGRAMS.items()
+    for name, command in commands(*program)
+}
 
 
 def test_every_command_has_help_and_is_in_the_manual():
     manual = " ".join(" ".join(page.read_text().split()) for page in PAGES)
-    assert [name for name, command in COMMANDS.items() if not command.help or name not in manual] == []
+    assert [
+        name
+        for name, command in COMMANDS.items()
+        if not command.help or name not in manual
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -64,8 +74,14 @@ def test_the_manual_names_only_commands_options_and_files_that_exist(page):
     for line in documented(page):
         words = shlex.split(line, comments=True)
         command = COMMANDS.get(" ".join(words[:3])) or COMMANDS[" ".join(words[:2])]
-        known = {option for parameter in command.params for option in parameter.opts + parameter.secondary_opts}
-        assert {word.partition("=")[0] for word in words if re.match(r"--?[a-z]", word)} <= known, line
+        known = {
+            option
+            for parameter in command.params
+            for option in parameter.opts + parameter.secondary_opts
+        }
+        assert {
+            word.partition("=")[0] for word in words if re.match(r"--?[a-z]", word)
+        } <= known, line
     for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
         assert (page.parent / target).exists()
 
@@ -97,14 +113,26 @@ def desk(tmp_path, monkeypatch, dataset, exported):
 def started(stack, words):
     """Until the page is done. It must come as far as saying where it serves, or that it synced."""
     process = stack.enter_context(
-        subprocess.Popen([sys.executable, "-um", *words], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        subprocess.Popen(
+            [sys.executable, "-um", *words],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
     )
     stack.callback(process.terminate)
-    assert any(re.search(r"Let a rig in|field screen is at|records sent", line) for line in process.stdout), words
+    assert any(
+        re.search(r"Let a rig in|field screen is at|records sent", line)
+        for line in process.stdout
+    ), words
 
 
 @pytest.mark.usefixtures("desk")
-@pytest.mark.parametrize("page", [page for page in PAGES if any(documented(page))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if any(documented(page))],
+    ids=lambda page: page.name,
+)
 def test_the_documented_commands_run(page, trained):
     script, printed = list(documented(page)), ""
     if page.name == "export.md":
@@ -113,11 +141,20 @@ def test_the_documented_commands_run(page, trained):
         script = [*documented(ROOT / "docs/sync.md")][:3] + script
     with ExitStack() as stack:
         for line in (line for line in script if not re.search(LEFT_OUT, line)):
-            words = [IN_PLACE_OF.get(word, word) for word in shlex.split(line, comments=True)]
-            words = [printed if word == "CODE" else word.replace("~", str(Path.home())) for word in words]
+            words = [
+                IN_PLACE_OF.get(word, word) for word in shlex.split(line, comments=True)
+            ]
+            words = [
+                printed if word == "CODE" else word.replace("~", str(Path.home()))
+                for word in words
+            ]
             line = " ".join(words)
             for pattern, added in ADDED.items():
-                words += added.format(trained=trained).split() if re.search(pattern, line) else []
+                words += (
+                    added.format(trained=trained).split()
+                    if re.search(pattern, line)
+                    else []
+                )
             if "--every" in words:  # It speaks only when there is something to send.
                 run("capture", "--source", "a.jpg")
             if re.search(NEVER_ENDS, line):

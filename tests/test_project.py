@@ -22,6 +22,10 @@ def test_imports_run_one_way(folder):
     for path in (ROOT / folder).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                imported |= {node.module} if isinstance(node, ast.ImportFrom) else {name.name for name in node.names}
+                imported |= (
+                    {node.module}
+                    if isinstance(node, ast.ImportFrom)
+                    else {name.name for name in node.names}
+                )
     assert imported
     assert [name for name in imported if re.match(FORBIDDEN[folder], name)] == []

@@ -12,7 +12,13 @@ def write_durably(path: Path, data: bytes, private: bool = False) -> None:
     make_folder(path.parent)
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+        with open(
+            partial,
+            "xb",
+            opener=lambda name, flags: os.open(
+                name, flags, 0o600 if private else 0o666
+            ),
+        ) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -36,7 +42,10 @@ def sync_folder(folder: Path) -> None:
         try:
             os.fsync(descriptor)
         except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some shared drives cannot.
+            if error.errno not in (
+                errno.EINVAL,
+                errno.ENOTSUP,
+            ):  # Some shared drives cannot.
                 raise
         finally:
             os.close(descriptor)

@@ -49,7 +49,9 @@ class Rect(NamedTuple):
         return pixels[self.top : self.bottom, self.left : self.right]
 
     def clip(self, boxes: Floats) -> Floats:
-        return np.clip(boxes, self.offset, np.array([self.right, self.bottom] * 2, np.float32))
+        return np.clip(
+            boxes, self.offset, np.array([self.right, self.bottom] * 2, np.float32)
+        )
 
 
 def round_up(value: float, step: int) -> int:
@@ -75,7 +77,11 @@ def iou(first: Floats, second: Floats) -> Floats:
 
 def paired_iou(first: Floats, second: Floats) -> Floats:
     """Of each box with its opposite number."""
-    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
-    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
+    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(
+        first[..., 0], second[..., 0]
+    )
+    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(
+        first[..., 1], second[..., 1]
+    )
     shared = np.maximum(width, 0) * np.maximum(height, 0)
     return shared / np.maximum(areas(first) + areas(second) - shared, 1e-9)

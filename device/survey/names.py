@@ -5,7 +5,9 @@ import unicodedata
 
 # Control codes, soft hyphens, zero-width spaces and stray byte-order marks, which come along with pasted text;
 # and halves of characters, which JSON can hold and nothing can store.
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\xad\u200b\ufeff\ud800-\udfff]")
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\xad\u200b\ufeff\ud800-\udfff]"
+)
 
 
 def tidy(name: str) -> str:

@@ -24,7 +24,12 @@ def main() -> None:
 @main.command()
 @click.argument("checkpoint", type=EXISTING)
 @click.argument("datasets", nargs=-1, type=EXISTING)
-@click.option("-o", "--out", type=options.FILE, help="The model file.  [default: model.wfm beside the checkpoint]")
+@click.option(
+    "-o",
+    "--out",
+    type=options.FILE,
+    help="The model file.  [default: model.wfm beside the checkpoint]",
+)
 @click.option(
     "--reference-photos",
     type=EXISTING,
@@ -52,7 +57,11 @@ def onnx(
         raise SurveyError(f"{out} is the checkpoint itself; choose another --out")
     trained = Checkpoint.load(checkpoint)
     photos = parity_photos(checkpoint, datasets, area_m2)
-    shown = parity_photos(checkpoint, [reference_photos], area_m2) if reference_photos else photos
+    shown = (
+        parity_photos(checkpoint, [reference_photos], area_m2)
+        if reference_photos
+        else photos
+    )
     data, result = build_model(trained, photos, shown, out)
     _report(result, as_json)
     model = load_model(ModelFile.parse(data, out), "cpu").file
@@ -64,11 +73,20 @@ def onnx(
 @click.argument("checkpoint", type=EXISTING)
 @click.argument("model", type=EXISTING)
 @click.argument("datasets", nargs=-1, type=EXISTING)
-@click.option("--backend", type=click.Choice(options.BACKENDS), help="[default: each precision, on the CPU]")
+@click.option(
+    "--backend",
+    type=click.Choice(options.BACKENDS),
+    help="[default: each precision, on the CPU]",
+)
 @options.area
 @options.as_json
 def parity(
-    checkpoint: Path, model: Path, datasets: tuple[Path, ...], backend: str | None, area_m2: float | None, as_json: bool
+    checkpoint: Path,
+    model: Path,
+    datasets: tuple[Path, ...],
+    backend: str | None,
+    area_m2: float | None,
+    as_json: bool,
 ) -> None:
     """Count DATASETS with torchvision and with the MODEL file, and fail if they differ."""
     from survey.models.file import ModelFile
@@ -76,12 +94,21 @@ def parity(
     from survey_trainer.networks.checkpoint import Checkpoint
 
     trained, exported = Checkpoint.load(checkpoint), ModelFile.load(model)
-    _report(check_parity(trained, exported, parity_photos(checkpoint, datasets, area_m2), backend), as_json)
+    _report(
+        check_parity(
+            trained, exported, parity_photos(checkpoint, datasets, area_m2), backend
+        ),
+        as_json,
+    )
 
 
 @main.command()
 @click.argument("model", type=EXISTING, required=False)
-@click.option("--photo", type=EXISTING, help="A photo from this rig, so that the engine for its size is built now.")
+@click.option(
+    "--photo",
+    type=EXISTING,
+    help="A photo from this rig, so that the engine for its size is built now.",
+)
 @options.area
 def tensorrt(model: Path | None, photo: Path | None, area_m2: float | None) -> None:
     """Build MODEL's TensorRT engines on this device, and check them against its reference detections."""
@@ -92,17 +119,25 @@ def tensorrt(model: Path | None, photo: Path | None, area_m2: float | None) -> N
 
     loaded = load_model(ModelFile.load(model or STARTER), "tensorrt")
     if photo:
-        loaded.counter.count(loaded.counter.view(Photo.open(photo), Footprint.stated(area_m2)))
-    click.echo("The engines are built and cached, and reproduce the model's reference detections.")
+        loaded.counter.count(
+            loaded.counter.view(Photo.open(photo), Footprint.stated(area_m2))
+        )
+    click.echo(
+        "The engines are built and cached, and reproduce the model's reference detections."
+    )
 
 
 def _report(result: "Parity", as_json: bool) -> None:
     failures = result.failures()
     if as_json:
-        click.echo(json.dumps({"passed": not failures, "failures": failures, **asdict(result)}))
+        click.echo(
+            json.dumps({"passed": not failures, "failures": failures, **asdict(result)})
+        )
     else:
         for name, tally in {"torchvision": result.reference, **result.exported}.items():
             click.echo(f"{name:12} AP50 {tally.ap50:.4f}   {tally.total} FCUs")
     if failures:
         hint = "A weak model has many flowers near its thresholds: train for longer, or name more labelled photos."
-        raise SurveyError("\n".join(["the export fails the parity gate:", *failures, hint]))
+        raise SurveyError(
+            "\n".join(["the export fails the parity gate:", *failures, hint])
+        )

@@ -21,22 +21,33 @@ from survey_trainer.networks.checkpoint import Checkpoint, checkpoint_file
 BFLOAT16 = "bfloat16"
 
 
-def parity_photos(checkpoint: Path, datasets: Sequence[Path], area_m2: float | None) -> list[LabelledPhoto]:
+def parity_photos(
+    checkpoint: Path, datasets: Sequence[Path], area_m2: float | None
+) -> list[LabelledPhoto]:
     """The datasets' validation photos, or all if they have none; by default, those of the training run."""
     own = checkpoint_file(checkpoint).with_name(VALIDATION_NAME)
     if not datasets and not own.exists():
-        raise SurveyError(f"{own} is not there; name a folder of labelled photos for the parity gate")
+        raise SurveyError(
+            f"{own} is not there; name a folder of labelled photos for the parity gate"
+        )
     photos = read_datasets(datasets or [own], area_m2).photos
     return in_split(photos, "valid") or photos
 
 
 def build_model(
-    checkpoint: Checkpoint, photos: Sequence[LabelledPhoto], reference_photos: Sequence[LabelledPhoto], path: Path
+    checkpoint: Checkpoint,
+    photos: Sequence[LabelledPhoto],
+    reference_photos: Sequence[LabelledPhoto],
+    path: Path,
 ) -> tuple[bytes, Parity]:
     """A model that fails only in bfloat16 is still good: its card then keeps it off that back end."""
-    reference = record_reference(checkpoint.counter(), reference_tiles(reference_photos, checkpoint.card))
+    reference = record_reference(
+        checkpoint.counter(), reference_tiles(reference_photos, checkpoint.card)
+    )
     members = export_graph(checkpoint) | reference
-    data = pack(checkpoint.card.model_copy(update={"bfloat16": open_vino.can_run()}), members)
+    data = pack(
+        checkpoint.card.model_copy(update={"bfloat16": open_vino.can_run()}), members
+    )
     parity = check_parity(checkpoint, ModelFile.parse(data, path), photos)
     if any(failure.startswith(BFLOAT16) for failure in parity.failures()):
         del parity.exported[BFLOAT16]
@@ -45,17 +56,30 @@ def build_model(
 
 
 def check_parity(
-    checkpoint: Checkpoint, model: ModelFile, photos: Sequence[LabelledPhoto], backend: str | None = None
+    checkpoint: Checkpoint,
+    model: ModelFile,
+    photos: Sequence[LabelledPhoto],
+    backend: str | None = None,
 ) -> Parity:
     """On one back end or, by default, in each precision on the CPU."""
     if model.card.species != checkpoint.card.species:
-        raise SurveyError(f"{model.path} was not made from this checkpoint: their species differ")
-    exported = {backend: load_model(model, backend).counter} if backend else _cpu_counters(model)
-    return compare(checkpoint.counter(), exported, parity_cases(photos, checkpoint.card))
+        raise SurveyError(
+            f"{model.path} was not made from this checkpoint: their species differ"
+        )
+    exported = (
+        {backend: load_model(model, backend).counter}
+        if backend
+        else _cpu_counters(model)
+    )
+    return compare(
+        checkpoint.counter(), exported, parity_cases(photos, checkpoint.card)
+    )
 
 
 def _cpu_counters(model: ModelFile) -> dict[str, FlowerCounter]:
-    programs: dict[str, Program] = {precision: CpuProgram(model, precision) for precision in PRECISIONS}
+    programs: dict[str, Program] = {
+        precision: CpuProgram(model, precision) for precision in PRECISIONS
+    }
     if model.card.bfloat16 and open_vino.can_run():
         programs[BFLOAT16] = open_vino.Bfloat16Program(model, programs["float32"])
     return {

@@ -12,19 +12,38 @@ from survey_trainer.cli import main
 from survey_trainer.networks.checkpoint import Checkpoint
 
 
-def test_it_fits_on_the_balanced_tiles_and_its_graph_matches_torchvision(dataset, tmp_path):
-    options = ["--preset", "paper", "--weights", "none", "--quotas", 5, 5, 5, "--epochs", 1]
+def test_it_fits_on_the_balanced_tiles_and_its_graph_matches_torchvision(
+    dataset, tmp_path
+):
+    options = [
+        "--preset",
+        "paper",
+        "--weights",
+        "none",
+        "--quotas",
+        5,
+        5,
+        5,
+        "--epochs",
+        1,
+    ]
     run("fit", dataset, *options, "-o", tmp_path, command=main)
-    (scores,) = lines("evaluate", dataset, "--model", tmp_path, "--per-tile", command=main)
+    (scores,) = lines(
+        "evaluate", dataset, "--model", tmp_path, "--per-tile", command=main
+    )
     assert {own["true"] for own in scores["species"].values()} == {5}
 
     checkpoint = Checkpoint.load(tmp_path)
     model = ModelFile.parse(pack(checkpoint.card, export_graph(checkpoint)), tmp_path)
     pixels = np.asarray(meadow({"daisy": 2}, size=(256, 192)).image)
     expected = checkpoint.counter().detector.scan(pixels)
-    proposals = np.array([[10, 20, 40, 60], [100, 50, 220, 180], [0, 0, 256, 192]], np.float32)
+    proposals = np.array(
+        [[10, 20, 40, 60], [100, 50, 220, 180], [0, 0, 256, 192]], np.float32
+    )
     for precision in PRECISIONS:
-        found = GraphDetector(CpuProgram(model, precision), model.card.strides).scan(pixels)
+        found = GraphDetector(CpuProgram(model, precision), model.card.strides).scan(
+            pixels
+        )
         peaks = [scan.objectness > -1000 for scan in (expected, found)]
         assert peaks[0].any() and (peaks[0] == peaks[1]).mean() > 0.98
         assert np.median(np.abs(found.anchor_boxes - expected.anchor_boxes)) < 0.5

@@ -18,17 +18,43 @@ from survey.records.upkeep import back_up
 from survey.reports.formats import render
 from survey.reports.publication import Publication
 
-DAISY, ORCHID, BUTTERCUP = "Bellis perennis", "Dactylorhiza maculata", "Buttercup (aggregate)"
-PUBLICATION = Publication("Meadows & <verges>", "Example, Ann", "ann@example.org", "CC-BY", country_code="nl")
-OPTIONS = ["--title", "Meadows", "--creator", "A Trust", "--contact", "ann@example.org", "--licence", "cc0"]
+DAISY, ORCHID, BUTTERCUP = (
+    "Bellis perennis",
+    "Dactylorhiza maculata",
+    "Buttercup (aggregate)",
+)
+PUBLICATION = Publication(
+    "Meadows & <verges>", "Example, Ann", "ann@example.org", "CC-BY", country_code="nl"
+)
+OPTIONS = [
+    "--title",
+    "Meadows",
+    "--creator",
+    "A Trust",
+    "--contact",
+    "ann@example.org",
+    "--licence",
+    "cc0",
+]
 JUNE = Scope(since=date(2026, 6, 1), until=date(2026, 6, 30))
 DWC, ECO = "http://rs.tdwg.org/dwc/terms/", "http://rs.tdwg.org/eco/terms/"
 
 
 def prepare(survey):
     survey.add(
-        ModelEntry(id=MODEL_ID, name="Dommel model", species=(DAISY, ORCHID, BUTTERCUP), trial_only=False),
-        Plot(site="Dommel", name="1", latitude=51.41234, longitude=5.49876, habitat="fen\tmeadow"),
+        ModelEntry(
+            id=MODEL_ID,
+            name="Dommel model",
+            species=(DAISY, ORCHID, BUTTERCUP),
+            trial_only=False,
+        ),
+        Plot(
+            site="Dommel",
+            name="1",
+            latitude=51.41234,
+            longitude=5.49876,
+            habitat="fen\tmeadow",
+        ),
         Plot(site="Dommel", name="2", latitude=51.41299, longitude=5.50123),
         Species(name=DAISY, sensitive=False, count_unit="capitulum"),
     )
@@ -37,18 +63,24 @@ def prepare(survey):
 
 
 def files(survey, publication=PUBLICATION):
-    with zipfile.ZipFile(io.BytesIO(render("dwca", survey, JUNE, publication))) as archive:
+    with zipfile.ZipFile(
+        io.BytesIO(render("dwca", survey, JUNE, publication))
+    ) as archive:
         return {name: archive.read(name).decode() for name in archive.namelist()}
 
 
 def rows(survey, name, publication=PUBLICATION):
-    header, *body = (line.split("\t") for line in files(survey, publication)[name].splitlines())
+    header, *body = (
+        line.split("\t") for line in files(survey, publication)[name].splitlines()
+    )
     return [dict(zip(header, cells, strict=True)) for cells in body]
 
 
 def test_dwca_reader_reads_the_archive_back(survey, tmp_path):
     prepare(survey)
-    (path := tmp_path / "a.zip").write_bytes(render("dwca", survey, Scope(), PUBLICATION))
+    (path := tmp_path / "a.zip").write_bytes(
+        render("dwca", survey, Scope(), PUBLICATION)
+    )
     with DwCAReader(str(path)) as archive:
         events = {row.data[f"{DWC}locality"]: row for row in archive}
         plot, empty = events["Dommel, plot 1"], events["Dommel, plot 2"]
@@ -58,12 +90,17 @@ def test_dwca_reader_reads_the_archive_back(survey, tmp_path):
         dataset = archive.metadata.find("dataset")
     assert plot.data[f"{DWC}parentEventID"] == events["Dommel"].id
     assert plot.data["http://purl.org/dc/elements/1.1/type"] == "Event"
-    assert [plot.data[DWC + term] for term in ("decimalLatitude", "habitat", "countryCode")] == [
+    assert [
+        plot.data[DWC + term] for term in ("decimalLatitude", "habitat", "countryCode")
+    ] == [
         "51.41234",
         "fen meadow",
         "NL",
     ]
-    assert (occurrence[f"{DWC}scientificName"], occurrence[f"{DWC}organismQuantity"]) == (DAISY, "3")
+    assert (
+        occurrence[f"{DWC}scientificName"],
+        occurrence[f"{DWC}organismQuantity"],
+    ) == (DAISY, "3")
     assert occurrence[f"{DWC}organismQuantityType"] == "floral count units (capitulum)"
     assert humboldt[f"{ECO}targetTaxonomicScope"] == f"{DAISY} | {ORCHID}"
     assert dataset.findtext("title") == PUBLICATION.title
@@ -84,7 +121,9 @@ def in_an_earlier_count(survey, frame_id):
 
 
 def in_a_hidden_starter_count(survey, frame_id):
-    survey.add(count_entry(log(survey, b"3"), {"rose": 1}, trial_only=True, model_id="c" * 64))
+    survey.add(
+        count_entry(log(survey, b"3"), {"rose": 1}, trial_only=True, model_id="c" * 64)
+    )
 
 
 def in_an_undone_correction(survey, frame_id):
@@ -95,31 +134,62 @@ def in_an_undone_correction(survey, frame_id):
 
 @pytest.mark.parametrize(
     "record",
-    [in_another_month, in_a_frame_left_out, in_an_earlier_count, in_a_hidden_starter_count, in_an_undone_correction],
+    [
+        in_another_month,
+        in_a_frame_left_out,
+        in_an_earlier_count,
+        in_a_hidden_starter_count,
+        in_an_undone_correction,
+    ],
 )
 def test_a_species_of_unknown_sensitivity_blurs_the_whole_site(survey, record):
     record(survey, prepare(survey)[0])
     text = "".join(files(survey).values())
-    for secret in ("Dommel", "fen", "51.41", "5.498", "5.501", site_id("Dommel"), plot_id("Dommel", "1")):
+    for secret in (
+        "Dommel",
+        "fen",
+        "51.41",
+        "5.498",
+        "5.501",
+        site_id("Dommel"),
+        plot_id("Dommel", "1"),
+    ):
         assert secret not in text
     events = rows(survey, "event.txt")
-    assert {(event["decimalLatitude"], event["decimalLongitude"]) for event in events} == {("51.45", "5.45")}
+    assert {
+        (event["decimalLatitude"], event["decimalLongitude"]) for event in events
+    } == {("51.45", "5.45")}
     furthest_m = math.hypot(0.037 * 111_300, 0.0513 * 69_400)
-    assert all(int(event["coordinateUncertaintyInMeters"]) > furthest_m for event in events)
-    assert all(event["dataGeneralizations"] and event["informationWithheld"] for event in events)
-    assert "51.41234" in files(survey, replace(PUBLICATION, blur_degrees=None))["event.txt"]
+    assert all(
+        int(event["coordinateUncertaintyInMeters"]) > furthest_m for event in events
+    )
+    assert all(
+        event["dataGeneralizations"] and event["informationWithheld"]
+        for event in events
+    )
+    assert (
+        "51.41234"
+        in files(survey, replace(PUBLICATION, blur_degrees=None))["event.txt"]
+    )
 
 
-def test_the_uncertainty_covers_every_plot_and_does_not_show_a_site_to_be_on_a_grid_line(survey):
+def test_the_uncertainty_covers_every_plot_and_does_not_show_a_site_to_be_on_a_grid_line(
+    survey,
+):
     log(survey, b"3", {ORCHID: 1})
     prepare(survey)
 
     def published(*longitudes):
         survey.add(
-            *(Plot(site="Dommel", name=str(n), latitude=51.401, longitude=x) for n, x in enumerate(longitudes, 1))
+            *(
+                Plot(site="Dommel", name=str(n), latitude=51.401, longitude=x)
+                for n, x in enumerate(longitudes, 1)
+            )
         )
         event = rows(survey, "event.txt")[0]
-        return float(event["decimalLongitude"]), int(event["coordinateUncertaintyInMeters"])
+        return float(event["decimalLongitude"]), int(
+            event["coordinateUncertaintyInMeters"]
+        )
 
     assert published(5.449, 5.451) == published(5.499, 5.501) == (5.45, 9876)
     longitude, uncertainty_m = published(5.499, 5.72)
@@ -129,10 +199,17 @@ def test_the_uncertainty_covers_every_plot_and_does_not_show_a_site_to_be_on_a_g
 def test_ids_survive_a_recount_and_an_edit_of_the_plot(survey):
     frames = prepare(survey)
     (before,) = rows(survey, "occurrence.txt")
-    survey.add(ModelEntry(id="b" * 64, name="newer", species=(DAISY,), trial_only=False))
-    survey.add(*(count_entry(frame_id, {DAISY: 5}, model_id="b" * 64) for frame_id in frames))
+    survey.add(
+        ModelEntry(id="b" * 64, name="newer", species=(DAISY,), trial_only=False)
+    )
+    survey.add(
+        *(count_entry(frame_id, {DAISY: 5}, model_id="b" * 64) for frame_id in frames)
+    )
     survey.add(Plot(site="Dommel", name="1", habitat="verge"))
-    after = {row["occurrenceID"]: row for row in rows(SurveyFolder(survey.folder), "occurrence.txt")}
+    after = {
+        row["occurrenceID"]: row
+        for row in rows(SurveyFolder(survey.folder), "occurrence.txt")
+    }
     assert after[before["occurrenceID"]]["organismQuantity"] == "5"
     assert after[before["occurrenceID"]]["eventID"] == before["eventID"]
 
@@ -142,7 +219,13 @@ def test_ids_cannot_be_found_by_guessing_names(survey, tmp_path):
     ids = []
     for copy in (survey, guess):
         prepare(copy)
-        ids.append({event[term] for event in rows(copy, "event.txt") for term in ("eventID", "locationID")})
+        ids.append(
+            {
+                event[term]
+                for event in rows(copy, "event.txt")
+                for term in ("eventID", "locationID")
+            }
+        )
     assert len(ids[0]) == 6 and not ids[0] & ids[1]
 
 
@@ -157,23 +240,46 @@ def test_working_names_are_never_scientific_names(survey):
     assert found["daisy"] == found["other flower"] == ("Plantae", "kingdom")
 
 
-def test_the_command_names_each_label_that_is_published_as_a_higher_taxon(survey, tmp_path):
+def test_the_command_names_each_label_that_is_published_as_a_higher_taxon(
+    survey, tmp_path
+):
     prepare(survey)
     survey.add(Species(name="dandelion", family="Asteraceae"))
     log(survey, b"3", {"dandelion": 1, "daisy": 1})
-    told = run("report", "--format", "dwca", "-o", tmp_path / "a.zip", *OPTIONS, "--data", survey.folder).stderr
+    told = run(
+        "report",
+        "--format",
+        "dwca",
+        "-o",
+        tmp_path / "a.zip",
+        *OPTIONS,
+        "--data",
+        survey.folder,
+    ).stderr
     assert "publishes daisy as Plantae, dandelion as Asteraceae." in told
 
 
 def test_starter_counts_are_refused_until_reviewed(survey, tmp_path):
     frame_id = log(survey, b"1")
     survey.add(count_entry(frame_id, {"daisy": 2}, trial_only=True))
-    command = ["report", "--data", survey.folder, "--format", "dwca", "-o", tmp_path / "a.zip", *OPTIONS]
+    command = [
+        "report",
+        "--data",
+        survey.folder,
+        "--format",
+        "dwca",
+        "-o",
+        tmp_path / "a.zip",
+        *OPTIONS,
+    ]
     assert "starter model" in run(*command, status=1).stderr
     assert not (tmp_path / "a.zip").exists()
     Edit(survey, "ann").review(survey.existing(frame_id))
     assert "1 of 1 site(s) are blurred" in run(*command).stderr
-    assert rows(survey, "occurrence.txt")[0]["identificationVerificationStatus"] == "verified"
+    assert (
+        rows(survey, "occurrence.txt")[0]["identificationVerificationStatus"]
+        == "verified"
+    )
 
 
 @pytest.mark.parametrize(
@@ -190,7 +296,9 @@ def test_people_and_licence_are_asked_for(survey, publication, message):
         render("dwca", survey, Scope(), publication)
 
 
-def test_ids_survive_a_rebuild_and_a_backup_and_their_secret_is_in_no_file(survey, tmp_path):
+def test_ids_survive_a_rebuild_and_a_backup_and_their_secret_is_in_no_file(
+    survey, tmp_path
+):
     prepare(survey)
     before = rows(survey, "event.txt")
     survey.rebuild()

@@ -25,7 +25,9 @@ TRUTH = {"daisy": 4, "rose": 2}
 
 @pytest.fixture
 def rtx():
-    return pytest.importorskip("tensorrt_rtx", reason="tensorrt-rtx is only published for x86-64")
+    return pytest.importorskip(
+        "tensorrt_rtx", reason="tensorrt-rtx is only published for x86-64"
+    )
 
 
 @pytest.fixture
@@ -40,7 +42,11 @@ def photo(tmp_path):
 
 def test_the_starter_model_is_small_and_says_what_it_is():
     assert STARTER.stat().st_size <= 15e6
-    assert (MODEL.card.pixels_per_m2, len(MODEL.card.species), MODEL.card.trial_only) == (7.5e6, 5, True)
+    assert (
+        MODEL.card.pixels_per_m2,
+        len(MODEL.card.species),
+        MODEL.card.trial_only,
+    ) == (7.5e6, 5, True)
     assert MODEL.card.credits
 
 
@@ -49,23 +55,37 @@ def test_the_starter_model_is_small_and_says_what_it_is():
 def test_the_graph_is_valid_onnx_with_no_data_dependent_shape(stage, precision):
     graph = onnx.load_from_string(MODEL.graph(stage, precision))
     onnx.checker.check_model(graph, full_check=True)
-    assert not {node.op_type for node in graph.graph.node} & {"NonZero", "NonMaxSuppression", "If", "Loop", "RoiAlign"}
+    assert not {node.op_type for node in graph.graph.node} & {
+        "NonZero",
+        "NonMaxSuppression",
+        "If",
+        "Loop",
+        "RoiAlign",
+    }
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("stage", STAGES)
 def test_tensorrt_parses_and_builds_the_graph(rtx, stage, precision):
-    engine = build_engine(rtx, MODEL.graph(stage, precision), dimensions(Size(2048, 2304), MODEL.card.strides))
+    engine = build_engine(
+        rtx,
+        MODEL.graph(stage, precision),
+        dimensions(Size(2048, 2304), MODEL.card.strides),
+    )
     assert len(engine) > len(MODEL.member(f"{stage}.weights.onnx")) / 2
 
 
 def test_bound_buffers_give_each_tile_its_own_result_at_any_padding():
     size = Size(1024, 1024)
     program = BoundProgram(MODEL, dimensions(size, MODEL.card.strides), CPU)
-    counter = FlowerCounter(GraphDetector(program, MODEL.card.strides, size), MODEL.card)
+    counter = FlowerCounter(
+        GraphDetector(program, MODEL.card.strides, size), MODEL.card
+    )
     self_test(counter, MODEL)
     for daisies in (6, 0, 2):
-        found = counter.detect(np.asarray(meadow({"daisy": daisies}).image)).above(MODEL.card.thresholds)
+        found = counter.detect(np.asarray(meadow({"daisy": daisies}).image)).above(
+            MODEL.card.thresholds
+        )
         assert len(found) == daisies
 
 
@@ -83,15 +103,20 @@ def test_the_best_back_end_is_used_and_recorded(gpu, photo):
     assert (line["backend"], line["counts"]) == ("tensorrt", TRUTH)
 
 
-@pytest.mark.skipif(not open_vino.can_run(), reason="it needs OpenVINO and a processor with bfloat16")
+@pytest.mark.skipif(
+    not open_vino.can_run(), reason="it needs OpenVINO and a processor with bfloat16"
+)
 def test_bfloat16_is_used_only_for_a_model_that_passed_parity_in_it():
     pixels = np.asarray(meadow({"daisy": 30}, size=(1920, 1280)).image)
     fast, exact = (
-        load_model(MODEL, name).counter.detect(pixels).above(MODEL.card.thresholds) for name in ("openvino", "cpu")
+        load_model(MODEL, name).counter.detect(pixels).above(MODEL.card.thresholds)
+        for name in ("openvino", "cpu")
     )
     assert len(fast) == len(exact) == 30
     assert 0 < np.abs(np.sort(fast.scores) - np.sort(exact.scores)).max() < 0.05
-    unproven = ModelFile.parse(pack(MODEL.card.model_copy(update={"bfloat16": False}), MODEL.members), STARTER)
+    unproven = ModelFile.parse(
+        pack(MODEL.card.model_copy(update={"bfloat16": False}), MODEL.members), STARTER
+    )
     assert load_model(unproven).backend.name != "openvino"
     with pytest.raises(SurveyError, match="parity gate"):
         load_model(unproven, "openvino")
@@ -101,7 +126,9 @@ def test_engines_are_cached_by_gpu_and_rebuilt_when_damaged(gpu, tmp_path):
     run("tensorrt", command=export)
     run("tensorrt", command=export)
     assert len(gpu.builds) == 2
-    next((tmp_path / "home").rglob(f"Orin-sm87-tensorrt10.3.0/{MODEL.id}/*.engine")).write_bytes(b"torn")
+    next(
+        (tmp_path / "home").rglob(f"Orin-sm87-tensorrt10.3.0/{MODEL.id}/*.engine")
+    ).write_bytes(b"torn")
     run("tensorrt", command=export)
     assert len(gpu.builds) == 3
     gpu.name = b"Thor"
@@ -116,11 +143,19 @@ def test_a_silently_wrong_engine_may_not_count(gpu, caplog):
     assert "tensorrt back end is installed but cannot run" in caplog.text
 
 
-def test_an_engine_that_fails_only_at_the_photos_size_gives_way_to_the_cpu_unless_it_was_asked_for(gpu, caplog):
-    by_default, asked_for, pixels = load_model(MODEL), load_model(MODEL, "tensorrt"), np.asarray(meadow(TRUTH).image)
+def test_an_engine_that_fails_only_at_the_photos_size_gives_way_to_the_cpu_unless_it_was_asked_for(
+    gpu, caplog
+):
+    by_default, asked_for, pixels = (
+        load_model(MODEL),
+        load_model(MODEL, "tensorrt"),
+        np.asarray(meadow(TRUTH).image),
+    )
     gpu.gain = 0.3
     assert len(by_default.counter.detect(pixels).above(MODEL.card.thresholds)) == 6
-    assert by_default.backend.name == "cpu" and "tensorrt back end failed" in caplog.text
+    assert (
+        by_default.backend.name == "cpu" and "tensorrt back end failed" in caplog.text
+    )
     with pytest.raises(SurveyError, match="self-test"):
         asked_for.counter.detect(pixels)
 
@@ -130,13 +165,18 @@ def test_an_overflow_is_not_taken_for_an_empty_meadow(stage):
     counter = load_model(MODEL, "cpu").counter
     program = counter.detector.detector.program
     run_soundly = program.run
-    program.run = lambda name, *rest: [out * (np.nan if name == stage else 1) for out in run_soundly(name, *rest)]
+    program.run = lambda name, *rest: [
+        out * (np.nan if name == stage else 1) for out in run_soundly(name, *rest)
+    ]
     with pytest.raises(NotAssessed, match="overflowed"):
         counter.detect(np.asarray(meadow(TRUTH).image))
 
 
 def test_a_model_that_does_not_reproduce_its_reference_is_refused():
-    members = {**MODEL.members, "reference/crowded.jpg": MODEL.member("reference/large.jpg")}
+    members = {
+        **MODEL.members,
+        "reference/crowded.jpg": MODEL.member("reference/large.jpg"),
+    }
     with pytest.raises(SurveyError, match="self-test"):
         load_model(ModelFile.parse(pack(MODEL.card, members), STARTER), "cpu")
 
@@ -146,7 +186,10 @@ def test_a_model_that_does_not_reproduce_its_reference_is_refused():
     [
         (b"", "not a model file"),
         (STARTER.read_bytes()[:100000], "damaged"),
-        (pack(MODEL.card.model_copy(update={"format_version": 99}), {}), "newer release"),
+        (
+            pack(MODEL.card.model_copy(update={"format_version": 99}), {}),
+            "newer release",
+        ),
     ],
     ids=["empty", "truncated", "newer"],
 )

@@ -39,7 +39,13 @@ def gstreamer():
 
 @pytest.mark.parametrize(
     ("layout", "width", "height"),
-    [("BGRx", 3840, 2160), ("RGB", 321, 241), ("BGR", 322, 240), ("YUY2", 640, 480), ("NV12", 322, 242)],
+    [
+        ("BGRx", 3840, 2160),
+        ("RGB", 321, 241),
+        ("BGR", 322, 240),
+        ("YUY2", 640, 480),
+        ("NV12", 322, 242),
+    ],
 )
 def test_pipeline_gives_its_full_size_in_true_colours(gstreamer, layout, width, height):
     caps = f"video/x-raw,format={layout},width={width},height={height},framerate=10/1"
@@ -48,23 +54,35 @@ def test_pipeline_gives_its_full_size_in_true_colours(gstreamer, layout, width, 
 
 
 def test_a_cameras_own_jpeg_is_kept_as_it_is_and_can_be_previewed(gstreamer):
-    with closing(GStreamerCamera(f"{SOURCE} ! video/x-raw,width=1280,height=720 ! jpegenc quality=50")) as camera:
+    with closing(
+        GStreamerCamera(
+            f"{SOURCE} ! video/x-raw,width=1280,height=720 ! jpegenc quality=50"
+        )
+    ) as camera:
         photo = camera.shoot().photo
         assert_photo(photo, (1280, 720), RED)
-        assert Image.open(io.BytesIO(photo)).quantization[0][0] == 16  # Quality 50's table.
+        assert (
+            Image.open(io.BytesIO(photo)).quantization[0][0] == 16
+        )  # Quality 50's table.
         assert_photo(camera.preview(), (640, 360), RED)
 
 
 def test_frames_queued_before_the_trigger_are_passed_over(gstreamer):
-    with closing(GStreamerCamera(f"{SOURCE} ! queue min-threshold-buffers=6")) as camera:
-        camera.pipeline.get_by_name("source").set_property("foreground-color", 0xFF0000FF)
+    with closing(
+        GStreamerCamera(f"{SOURCE} ! queue min-threshold-buffers=6")
+    ) as camera:
+        camera.pipeline.get_by_name("source").set_property(
+            "foreground-color", 0xFF0000FF
+        )
         assert_photo(camera.shoot().photo, (320, 240), BLUE)
 
 
 def test_an_unplugged_camera_is_reported_and_opened_again(gstreamer):
     with closing(RigCamera(f"gstreamer:{SOURCE} ! capsfilter name=cable")) as camera:
         stream = camera._camera
-        stream.pipeline.get_by_name("cable").set_property("caps", stream.gst.Caps.new_empty())
+        stream.pipeline.get_by_name("cable").set_property(
+            "caps", stream.gst.Caps.new_empty()
+        )
         with pytest.raises(CameraError, match="videotestsrc"):
             camera.shoot()
         assert_photo(camera.shoot().photo, (320, 240), RED)
@@ -77,7 +95,9 @@ def test_a_misspelt_pipeline_is_named(gstreamer):
 
 def test_capture_logs_a_frame_from_a_pipeline(gstreamer, survey):
     source = "gstreamer:videotestsrc is-live=true ! video/x-raw,width=960,height=640"
-    (line,) = lines("capture", "--source", source, "--gpsd", "", "--data", survey.folder)
+    (line,) = lines(
+        "capture", "--source", source, "--gpsd", "", "--data", survey.folder
+    )
     assert survey.existing(line["frame_id"]).frame.width == 960
 
 
@@ -106,7 +126,10 @@ class Picamera2:
 
     @staticmethod
     def global_camera_info():
-        return [{"Id": "/base/soc/i2c0mux/i2c@1/imx708@1a", "Num": 1}, {"Id": "/base/scb/usb@0,0-1:1.0", "Num": 0}]
+        return [
+            {"Id": "/base/soc/i2c0mux/i2c@1/imx708@1a", "Num": 1},
+            {"Id": "/base/scb/usb@0,0-1:1.0", "Num": 0},
+        ]
 
     def __init__(self, camera_num=0):
         assert "imx708" in self.global_camera_info()[camera_num]["Id"]
@@ -128,7 +151,9 @@ class Picamera2:
             self.pending = True
             raise TimeoutError
         colour = (RED if flush else BLUE)[:: self.order]
-        yield SimpleNamespace(make_array=lambda name: np.full((48, 64, 3), colour, np.uint8))
+        yield SimpleNamespace(
+            make_array=lambda name: np.full((48, 64, 3), colour, np.uint8)
+        )
 
     def cancel_all_and_flush(self):
         self.pending = False
@@ -153,23 +178,32 @@ def gphoto2(tmp_path, monkeypatch):
         program = tmp_path / "bin/gphoto2"
         program.parent.mkdir()
         detect = f"printf 'Model  Port\\n-----\\n{listed}\\n'"
-        program.write_text(f'#!/bin/sh\nif [ "$1" = --auto-detect ]; then {detect}; exit; fi\n{capture}\n')
+        program.write_text(
+            f'#!/bin/sh\nif [ "$1" = --auto-detect ]; then {detect}; exit; fi\n{capture}\n'
+        )
         program.chmod(0o755)
         monkeypatch.setenv("PATH", str(program.parent), prepend=":")
 
     return install
 
 
-def test_tethered_camera_gives_its_jpeg_untouched_and_keeps_its_own_copy(gphoto2, tmp_path):
+def test_tethered_camera_gives_its_jpeg_untouched_and_keeps_its_own_copy(
+    gphoto2, tmp_path
+):
     photo = write_meadow(tmp_path / "card.jpg", {})
-    gphoto2(f'case "$*" in *"--keep "*"%f.%C") echo raw > IMG_1.CR2; cp "{photo}" IMG_1.JPG;; esac')
+    gphoto2(
+        f'case "$*" in *"--keep "*"%f.%C") echo raw > IMG_1.CR2; cp "{photo}" IMG_1.JPG;; esac'
+    )
     shot = RigCamera("gphoto2").shoot()
     assert (shot.source, shot.photo) == ("IMG_1.JPG", photo.read_bytes())
 
 
 @pytest.mark.parametrize(
     ("capture", "advice"),
-    [("echo raw > IMG_1.CR2", "set it to JPEG"), ("echo 'Could not claim the USB device' >&2; exit 1", "unmount it")],
+    [
+        ("echo raw > IMG_1.CR2", "set it to JPEG"),
+        ("echo 'Could not claim the USB device' >&2; exit 1", "unmount it"),
+    ],
 )
 def test_tethered_failure_says_how_to_mend_it(gphoto2, capture, advice):
     gphoto2(capture)
@@ -177,8 +211,12 @@ def test_tethered_failure_says_how_to_mend_it(gphoto2, capture, advice):
         RigCamera("gphoto2").shoot()
 
 
-@pytest.mark.skipif(any(Path("/dev").glob("video*")), reason="this computer has a camera")
-def test_no_camera_says_what_was_tried_and_never_uses_the_demo(gphoto2, monkeypatch, survey):
+@pytest.mark.skipif(
+    any(Path("/dev").glob("video*")), reason="this computer has a camera"
+)
+def test_no_camera_says_what_was_tried_and_never_uses_the_demo(
+    gphoto2, monkeypatch, survey
+):
     gphoto2(listed="Mass Storage Camera  disk:/media/card")
     monkeypatch.setitem(sys.modules, "picamera2", None)
     output = run("capture", "--gpsd", "", "--data", survey.folder, status=1).output

@@ -32,7 +32,9 @@ HERE = Position(latitude=51.44, longitude=5.47, accuracy_m=3, source="gpsd")
 
 def jpeg(seed):
     file = io.BytesIO()
-    meadow({"daisy": 2}, seed, (480, 320)).image.filter(ImageFilter.SHARPEN).save(file, "JPEG", quality=92)
+    meadow({"daisy": 2}, seed, (480, 320)).image.filter(ImageFilter.SHARPEN).save(
+        file, "JPEG", quality=92
+    )
     return file.getvalue()
 
 
@@ -63,9 +65,13 @@ def rig(survey, heard):
         on_notice=heard.notices.append,
         problem=heard.problems.append,
     )
-    queue = CountingQueue(survey, ModelFile.load(STARTER), "cpu", None, listener.problem)
+    queue = CountingQueue(
+        survey, ModelFile.load(STARTER), "cpu", None, listener.problem
+    )
     intake = Intake(survey, RigSettings(gpsd=""), area_m2=0.02)
-    return Rig(intake, queue, listener, plot_named(survey, "Dommel", "1"), FakeCamera(), None)
+    return Rig(
+        intake, queue, listener, plot_named(survey, "Dommel", "1"), FakeCamera(), None
+    )
 
 
 def work_through(rig, *work):
@@ -81,7 +87,9 @@ def left_out(survey, heard):
 
 def test_capture_does_not_wait_for_counting(rig, heard, monkeypatch):
     release, assess = Event(), Assessor.assess
-    monkeypatch.setattr(Assessor, "assess", lambda *given: release.wait(60) and assess(*given))
+    monkeypatch.setattr(
+        Assessor, "assess", lambda *given: release.wait(60) and assess(*given)
+    )
     rig.queue.start()
     work_through(rig, *[rig.shoot] * 3)
     assert (len(heard.saved), heard.counted) == (3, [])
@@ -92,7 +100,9 @@ def test_capture_does_not_wait_for_counting(rig, heard, monkeypatch):
     ]
 
 
-def test_photos_are_still_saved_when_counting_has_failed(rig, heard, survey, monkeypatch):
+def test_photos_are_still_saved_when_counting_has_failed(
+    rig, heard, survey, monkeypatch
+):
     monkeypatch.setattr(Assessor, "assess", lambda *_: 1 / 0)
     rig.queue.start()
     rig.shoot()
@@ -102,7 +112,9 @@ def test_photos_are_still_saved_when_counting_has_failed(rig, heard, survey, mon
     assert len(survey.waiting()) == 2
 
 
-def test_an_unplugged_camera_is_reported_and_works_again_once_plugged_in(rig, heard, monkeypatch):
+def test_an_unplugged_camera_is_reported_and_works_again_once_plugged_in(
+    rig, heard, monkeypatch
+):
     camera = rig.camera
     monkeypatch.setitem(cameras.OPENERS, "usb", lambda _: camera)
     rig.camera = cameras.RigCamera("usb")
@@ -126,10 +138,15 @@ def test_after_a_gps_dropout_frames_get_a_warning_and_no_stale_position(rig):
     assert rig.shoot().frame.position == HERE
     rig.sensors.gpsd.reading = HERE, rig.sensors.gpsd.reading[1] - 60
     saved = rig.shoot()
-    assert (saved.frame.position, saved.warnings) == (None, ("no GPS fix: saved without a position",))
+    assert (saved.frame.position, saved.warnings) == (
+        None,
+        ("no GPS fix: saved without a position",),
+    )
 
 
-def test_a_clock_that_jumps_to_1970_is_reported_and_the_frames_keep_their_order(rig, survey, monkeypatch):
+def test_a_clock_that_jumps_to_1970_is_reported_and_the_frames_keep_their_order(
+    rig, survey, monkeypatch
+):
     monkeypatch.setattr(time, "time", lambda: 1.8e9)
     before = rig.shoot().frame
     monkeypatch.setattr(time, "time", lambda: 100_000.0)
@@ -140,7 +157,9 @@ def test_a_clock_that_jumps_to_1970_is_reported_and_the_frames_keep_their_order(
     assert survey.waiting() == [before.frame_id, saved.frame.frame_id]
 
 
-def test_only_an_explicit_retake_replaces_a_frame_and_it_can_be_undone(rig, heard, survey):
+def test_only_an_explicit_retake_replaces_a_frame_and_it_can_be_undone(
+    rig, heard, survey
+):
     work_through(rig, rig.shoot, rig.shoot, rig.retake)
     assert left_out(survey, heard) == [None, "retaken", None]
     run("edit", "undo", "--data", survey.folder)
@@ -149,7 +168,9 @@ def test_only_an_explicit_retake_replaces_a_frame_and_it_can_be_undone(rig, hear
 
 def test_without_a_camera_the_next_photo_to_arrive_is_the_retake(rig, heard, survey):
     rig.camera = None
-    first, second, third = (partial(rig.take, Shot("a.jpg", jpeg(seed))) for seed in (1, 2, 3))
+    first, second, third = (
+        partial(rig.take, Shot("a.jpg", jpeg(seed))) for seed in (1, 2, 3)
+    )
     work_through(rig, first, rig.retake, second, third)
     assert left_out(survey, heard) == ["retaken", None, None]
 
@@ -157,18 +178,28 @@ def test_without_a_camera_the_next_photo_to_arrive_is_the_retake(rig, heard, sur
 def test_a_retake_at_the_next_plot_says_that_it_replaced_nothing(rig, heard, survey):
     work_through(rig, rig.shoot, rig.step_plot, rig.retake)
     assert left_out(survey, heard) == [None, None]
-    assert (heard.saved[1].frame.plot, heard.saved[1].warnings[0][:20]) == ("2", "nothing was replaced")
+    assert (heard.saved[1].frame.plot, heard.saved[1].warnings[0][:20]) == (
+        "2",
+        "nothing was replaced",
+    )
 
 
-def test_next_plot_follows_the_list_and_a_distant_plot_gets_a_warning(rig, survey, tmp_path):
-    (tmp_path / "plots.csv").write_text("site,plot,lat,lon\nDommel,1,51.4401,5.47\nHeath,A,51.441,5.47\n")
+def test_next_plot_follows_the_list_and_a_distant_plot_gets_a_warning(
+    rig, survey, tmp_path
+):
+    (tmp_path / "plots.csv").write_text(
+        "site,plot,lat,lon\nDommel,1,51.4401,5.47\nHeath,A,51.441,5.47\n"
+    )
     rig.go_to(import_plots(survey, tmp_path / "plots.csv")[0])
     rig.sensors.gpsd.max_age_s = 600
     rig.sensors.gpsd.set(HERE)
     assert not rig.shoot().warnings
     rig.step_plot()
     saved = rig.shoot()
-    assert (saved.frame.site, saved.warnings) == ("Heath", ("111 m from plot A: is it the right plot?",))
+    assert (saved.frame.site, saved.warnings) == (
+        "Heath",
+        ("111 m from plot A: is it the right plot?",),
+    )
 
 
 def test_a_watched_folder_waits_until_a_file_is_complete(tmp_path):
@@ -180,10 +211,15 @@ def test_a_watched_folder_waits_until_a_file_is_complete(tmp_path):
     assert next(arriving).photo == jpeg(1)
 
 
-def test_a_watched_file_that_stays_incomplete_is_reported_in_the_end(tmp_path, monkeypatch):
+def test_a_watched_file_that_stays_incomplete_is_reported_in_the_end(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(shots, "GIVE_UP_S", 0)
     (tmp_path / "a.jpg").touch()
-    assert next(watched_shots(tmp_path, Sensors(), Event())).unreadable == "the file is empty"
+    assert (
+        next(watched_shots(tmp_path, Sensors(), Event())).unreadable
+        == "the file is empty"
+    )
 
 
 def test_a_watched_photo_refused_for_a_full_disk_goes_to_its_own_plot_once_there_is_room(
@@ -192,8 +228,13 @@ def test_a_watched_photo_refused_for_a_full_disk_goes_to_its_own_plot_once_there
     (inbox := tmp_path / "inbox").mkdir()
     (inbox / "a.jpg").write_bytes(jpeg(1))
     monkeypatch.setattr(wiring, "RETRY_S", 0.05)
-    monkeypatch.setattr(type(survey), "room_bytes", lambda _: 10**12 if heard.notices else 0)
-    rig.listener.problem = lambda message: (heard.problems.append(message), rig.later(rig.step_plot))
+    monkeypatch.setattr(
+        type(survey), "room_bytes", lambda _: 10**12 if heard.notices else 0
+    )
+    rig.listener.problem = lambda message: (
+        heard.problems.append(message),
+        rig.later(rig.step_plot),
+    )
     rig.camera, rig.frames_left = None, 1
     give_up = Timer(60, rig.quit)
     give_up.start()
@@ -204,7 +245,9 @@ def test_a_watched_photo_refused_for_a_full_disk_goes_to_its_own_plot_once_there
     assert ([saved.frame.plot for saved in heard.saved], rig.plot.name) == (["1"], "2")
 
 
-def test_a_refused_retake_waits_for_its_card_and_replaces_the_frame_that_it_was_for(rig, survey, tmp_path, monkeypatch):
+def test_a_refused_retake_waits_for_its_card_and_replaces_the_frame_that_it_was_for(
+    rig, survey, tmp_path, monkeypatch
+):
     for number in range(3):
         (tmp_path / f"{number}.jpg").write_bytes(jpeg(number))
     first, rig.retake_next = rig.take(file_shot(tmp_path / "0.jpg")), True
@@ -216,21 +259,38 @@ def test_a_refused_retake_waits_for_its_card_and_replaces_the_frame_that_it_was_
     (tmp_path / "away").rename(tmp_path / "1.jpg")
     rig.take_refused()
     frames = lines("frames", "--data", survey.folder)
-    assert (len(frames), [f["frame_id"] for f in frames if f["left_out"] == "retaken"]) == (3, [first.frame.frame_id])
+    assert (
+        len(frames),
+        [f["frame_id"] for f in frames if f["left_out"] == "retaken"],
+    ) == (3, [first.frame.frame_id])
 
 
 def test_capture_counts_a_photo_that_arrives_in_a_watched_folder(tmp_path):
     (inbox := tmp_path / "inbox").mkdir()
     Thread(target=write_meadow, args=(inbox / "a.jpg", {"daisy": 3})).start()
-    (line,) = lines("capture", "--source", f"watch:{inbox}", "--gpsd", "", "--frames", 1)
+    (line,) = lines(
+        "capture", "--source", f"watch:{inbox}", "--gpsd", "", "--frames", 1
+    )
     assert line["counts"] == {"daisy": 3}
 
 
 def test_keys_step_through_the_plots_and_a_restart_goes_on_where_it_was(tmp_path):
     (inbox := tmp_path / "inbox").mkdir()
-    command = [sys.executable, "-m", "survey", "capture", f"--source=watch:{inbox}", "--gpsd=", "--json"]
+    command = [
+        sys.executable,
+        "-m",
+        "survey",
+        "capture",
+        f"--source=watch:{inbox}",
+        "--gpsd=",
+        "--json",
+    ]
     options = {"check": True, "capture_output": True, "text": True, "timeout": 120}
-    subprocess.run([*command, "--site=Dommel", "--plot=P08", "--keys"], input="nnnpq", **options)
+    subprocess.run(
+        [*command, "--site=Dommel", "--plot=P08", "--keys"], input="nnnpq", **options
+    )
     write_meadow(inbox / "a.jpg", {})
-    line = json.loads(subprocess.run([*command, "--frames=1", "--no-keys"], **options).stdout)
+    line = json.loads(
+        subprocess.run([*command, "--frames=1", "--no-keys"], **options).stdout
+    )
     assert (line["site"], line["plot"]) == ("Dommel", "P10")

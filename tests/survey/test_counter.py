@@ -36,7 +36,10 @@ CONFIG = CountingConfig(
 
 @cache
 def cell_corners(size):
-    levels = (np.mgrid[: size.height : stride, : size.width : stride].reshape(2, -1) for stride in CONFIG.strides)
+    levels = (
+        np.mgrid[: size.height : stride, : size.width : stride].reshape(2, -1)
+        for stride in CONFIG.strides
+    )
     return np.hstack(list(levels))[[1, 0, 1, 0]].T
 
 
@@ -52,20 +55,25 @@ class Oracle:
     def scan(self, tile):
         rect = self.rects.pop(0)
         assert Size.of(tile) == rect.size
-        noise = self.rng.uniform(-self.jitter, self.jitter, self.truth.shape) * np.tile(sides(self.truth), 2)
+        noise = self.rng.uniform(-self.jitter, self.jitter, self.truth.shape) * np.tile(
+            sides(self.truth), 2
+        )
         boxes = rect.clip(self.truth + noise) - rect.offset
         boxes = boxes[areas(boxes) > 0]
 
         size = padded_size(rect.size, 32)
         corners = cell_corners(size)
         cells = self.rng.choice(len(corners), len(boxes), replace=False)
-        objectness, anchor_boxes = np.full((len(corners), 1), -9.0), np.zeros((len(corners), 4))
+        objectness, anchor_boxes = (
+            np.full((len(corners), 1), -9.0),
+            np.zeros((len(corners), 4)),
+        )
         objectness[cells], anchor_boxes[cells] = 3, boxes - corners[cells]
 
         def classify(proposals):
-            scores = np.eye(3)[self.rng.integers(3, size=len(proposals))] * self.rng.uniform(
-                0.6, 1, (len(proposals), 1)
-            )
+            scores = np.eye(3)[
+                self.rng.integers(3, size=len(proposals))
+            ] * self.rng.uniform(0.6, 1, (len(proposals), 1))
             return Detections(proposals, scores)
 
         return Scan(size, objectness, anchor_boxes, classify)
@@ -77,12 +85,19 @@ def tiles_of(size):
 
 def counter_for(truth, size, **options):
     return FlowerCounter(
-        Oracle(np.array(truth, float).reshape(-1, 4), [t.rect for t in tiles_of(size)], **options), CONFIG
+        Oracle(
+            np.array(truth, float).reshape(-1, 4),
+            [t.rect for t in tiles_of(size)],
+            **options,
+        ),
+        CONFIG,
     )
 
 
 def detect(truth, size, **options):
-    return counter_for(truth, size, **options).detect(np.broadcast_to(np.uint8(0), (size.height, size.width, 3)))
+    return counter_for(truth, size, **options).detect(
+        np.broadcast_to(np.uint8(0), (size.height, size.width, 3))
+    )
 
 
 @settings(max_examples=120, derandomize=True, deadline=None)
@@ -106,25 +121,48 @@ def test_flower_on_a_four_tile_corner_or_any_tile_edge_counts_once(side):
     size = Size(2100, 2100)
     first, *_, last = tiles_of(size)
     lines = [first.core[2], first.rect.right, last.rect.left]
-    places = [line + shift for line in lines for shift in (-side / 2, -7, 0, 7, side / 2)]
+    places = [
+        line + shift for line in lines for shift in (-side / 2, -7, 0, 7, side / 2)
+    ]
     for x in places:
         for y in places:
-            assert len(detect([x - side / 2, y - side / 2, x + side / 2, y + side / 2], size)) == 1
+            assert (
+                len(
+                    detect(
+                        [x - side / 2, y - side / 2, x + side / 2, y + side / 2], size
+                    )
+                )
+                == 1
+            )
 
 
-@pytest.mark.parametrize("second", [(120, 0, 320, 200), (55, 55, 145, 145)], ids=["touching", "inside"])
+@pytest.mark.parametrize(
+    "second", [(120, 0, 320, 200), (55, 55, 145, 145)], ids=["touching", "inside"]
+)
 def test_two_flowers_on_a_seam_stay_two(second):
     size = Size(2100, 600)
     seam = tiles_of(size)[0].core[2]
     for shift in range(-400, 200, 20):
         assert (
-            len(detect(np.array([(0, 0, 200, 200), second]) + np.array([seam + shift, 50] * 2), size, jitter=0.02)) == 2
+            len(
+                detect(
+                    np.array([(0, 0, 200, 200), second])
+                    + np.array([seam + shift, 50] * 2),
+                    size,
+                    jitter=0.02,
+                )
+            )
+            == 2
         )
 
 
 def test_five_thousand_small_flowers_in_one_tile_are_all_counted():
     corners = np.mgrid[:1260:18, :1260:17].reshape(2, -1).T
-    assert len(detect(np.hstack([corners, corners + 15]), Size(1280, 1280))) == len(corners) > 5000
+    assert (
+        len(detect(np.hstack([corners, corners + 15]), Size(1280, 1280)))
+        == len(corners)
+        > 5000
+    )
 
 
 def test_a_heap_that_would_exhaust_the_memory_is_not_assessed():
@@ -141,7 +179,10 @@ def test_suppression_keeps_what_the_plain_greedy_rule_keeps(seed, min_iou):
     for row, overlap in enumerate(iou(boxes, boxes)):
         if not (overlap[kept] >= min_iou).any():
             kept.append(row)
-    assert np.flatnonzero(find_overlapping_pairs(boxes, min_iou).survivors(400)).tolist() == kept
+    assert (
+        np.flatnonzero(find_overlapping_pairs(boxes, min_iou).survivors(400)).tolist()
+        == kept
+    )
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
@@ -149,8 +190,13 @@ def test_suppression_keeps_what_the_plain_greedy_rule_keeps(seed, min_iou):
 def test_tiles_cover_the_frame_overlap_enough_and_share_one_padded_size(width):
     rects = [tile.rect for tile in tiles_of(Size(width, 100))]
     assert (rects[0].left, rects[-1].right) == (0, width)
-    assert all(rect.left % 32 == 0 and rect.size.width <= CONFIG.max_tile_px for rect in rects)
-    assert all(a.right - b.left >= CONFIG.largest_fcu_px for a, b in zip(rects, rects[1:], strict=False))  # noqa: RUF007
+    assert all(
+        rect.left % 32 == 0 and rect.size.width <= CONFIG.max_tile_px for rect in rects
+    )
+    assert all(
+        a.right - b.left >= CONFIG.largest_fcu_px
+        for a, b in zip(rects, rects[1:], strict=False)  # noqa: RUF007
+    )
     assert len({round_up(rect.size.width, 32) for rect in rects}) == 1
 
 
@@ -174,13 +220,24 @@ def photo(tmp_path):
 
 
 @pytest.mark.parametrize(("area_m2", "flowers"), [(1, 3), (0.2, 2)])
-def test_a_second_look_at_a_coarse_frame_adds_what_was_missed_and_doubles_nothing(area_m2, flowers, tmp_path):
+def test_a_second_look_at_a_coarse_frame_adds_what_was_missed_and_doubles_nothing(
+    area_m2, flowers, tmp_path
+):
     Image.new("RGB", (500, 400)).save(tmp_path / "a.jpg")
-    truth = np.array([(100, 100, 400, 390), (10, 10, 60, 60), (450, 20, 460, 30)], float)
-    looks = [Oracle(truth[:2], [Rect(0, 0, 500, 400)]), Oracle(1.4 * truth[1:], [Rect(0, 0, 700, 560)])]
+    truth = np.array(
+        [(100, 100, 400, 390), (10, 10, 60, 60), (450, 20, 460, 30)], float
+    )
+    looks = [
+        Oracle(truth[:2], [Rect(0, 0, 500, 400)]),
+        Oracle(1.4 * truth[1:], [Rect(0, 0, 700, 560)]),
+    ]
     config = CONFIG.model_copy(update={"second_look_below_pixels_per_m2": 5e5})
-    counter = FlowerCounter(SimpleNamespace(scan=lambda tile: looks.pop(0).scan(tile)), config)
-    found = counter.count(counter.view(Photo.open(tmp_path / "a.jpg"), Footprint(area_m2)))
+    counter = FlowerCounter(
+        SimpleNamespace(scan=lambda tile: looks.pop(0).scan(tile)), config
+    )
+    found = counter.count(
+        counter.view(Photo.open(tmp_path / "a.jpg"), Footprint(area_m2))
+    )
     assert len(found) == flowers
     assert (iou(found.boxes, truth).max(axis=1) > 0.7).all()
 

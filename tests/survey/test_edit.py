@@ -30,7 +30,10 @@ def test_frames_are_listed_by_place_and_day():
 def test_edits_are_undone_one_by_one_latest_first(ids):
     run("edit", "move", "--plot", 1, "--to-plot", 7)
     run("edit", "move", ids[0][:6], "--to-site", "Heath", "--to-plot", "A")
-    assert (column("site"), column("plot")) == (["Heath", "Dommel", "Dommel"], ["A", "7", "2"])
+    assert (column("site"), column("plot")) == (
+        ["Heath", "Dommel", "Dommel"],
+        ["A", "7", "2"],
+    )
     run("edit", "undo")
     assert column("plot") == ["7", "7", "2"]
     run("edit", "undo")
@@ -42,21 +45,43 @@ def test_an_earlier_edit_is_undone_by_its_name():
     batch = run("edit", "void", "last", "--by", "Anna").stdout.split()[-1]
     run("edit", "accept", "--plot", 1)
     assert column("left_out") == [None, None, "voided"]
-    assert [lines("edit", "log")[0][key] for key in ("edit", "author")] == [batch, "Anna"]
+    assert [lines("edit", "log")[0][key] for key in ("edit", "author")] == [
+        batch,
+        "Anna",
+    ]
     run("edit", "undo", batch)
     assert column("left_out") == [None] * 3
 
 
 @pytest.mark.parametrize(
-    "how", [["--add=-1d1h30m"], ["--was", "2026-06-01 11:00:00", "--really", "2026-05-31 09:30:00"]]
+    "how",
+    [
+        ["--add=-1d1h30m"],
+        ["--was", "2026-06-01 11:00:00", "--really", "2026-05-31 09:30:00"],
+    ],
 )
 def test_shift_mends_a_wrong_clock(how):
     run("edit", "shift", "last", *how)
-    assert [taken[:16] for taken in column("taken")[1:]] == ["2026-06-01T12:00", "2026-05-31T10:30"]
+    assert [taken[:16] for taken in column("taken")[1:]] == [
+        "2026-06-01T12:00",
+        "2026-05-31T10:30",
+    ]
 
 
 def test_a_shift_off_the_calendar_is_refused():
-    assert "calendar" in run("edit", "shift", "last", "--was", "9000-01-01", "--really", "1000-01-01", status=1).stderr
+    assert (
+        "calendar"
+        in run(
+            "edit",
+            "shift",
+            "last",
+            "--was",
+            "9000-01-01",
+            "--really",
+            "1000-01-01",
+            status=1,
+        ).stderr
+    )
 
 
 def test_accept_reports_only_the_frames_that_it_changed():

@@ -17,7 +17,12 @@ CORNERS = (40, 40, 500, 400, 500, 40, 40, 400)
 @pytest.fixture
 def one_in_one_out():
     return render(
-        [DrawnFlower("daisy", (200, 150, 300, 250)), DrawnFlower("dandelion", (700, 450, 800, 550))], 0, (960, 640)
+        [
+            DrawnFlower("daisy", (200, 150, 300, 250)),
+            DrawnFlower("dandelion", (700, 450, 800, 550)),
+        ],
+        0,
+        (960, 640),
     )
 
 
@@ -32,7 +37,11 @@ def test_only_flowers_in_the_quadrat_count_whichever_way_the_camera_thinks_is_up
     run("rig", "quadrat", tmp_path / "set.jpg", *CORNERS, "--area-m2", 0.25, *data)
     for command in (["capture", "--source"], ["count"]):
         (line,) = lines(*command, tmp_path / "a.jpg", *data)
-        assert (line["counts"], line["area_m2"], line["area_basis"]) == ({"daisy": 1}, 0.25, "quadrat")
+        assert (line["counts"], line["area_m2"], line["area_basis"]) == (
+            {"daisy": 1},
+            0.25,
+            "quadrat",
+        )
 
 
 def test_corners_read_off_a_turned_photo_hold_for_the_sensor(one_in_one_out, tmp_path):
@@ -40,7 +49,21 @@ def test_corners_read_off_a_turned_photo_hold_for_the_sensor(one_in_one_out, tmp
     exif[0x0112] = 6
     one_in_one_out.image.save(tmp_path / "set.jpg", exif=exif)
     one_in_one_out.image.save(tmp_path / "a.jpg", quality=92)
-    run("rig", "quadrat", tmp_path / "set.jpg", 600, 40, 600, 500, 240, 500, 240, 40, "--area-m2", 0.25)
+    run(
+        "rig",
+        "quadrat",
+        tmp_path / "set.jpg",
+        600,
+        40,
+        600,
+        500,
+        240,
+        500,
+        240,
+        40,
+        "--area-m2",
+        0.25,
+    )
     assert lines("capture", "--source", tmp_path / "a.jpg")[0]["counts"] == {"daisy": 1}
 
 
@@ -61,16 +84,29 @@ def test_a_quadrat_set_for_another_camera_is_not_used_silently(tmp_path):
         ({"field_of_view_deg": 90}, None, "nominal", 1),
     ],
 )
-def test_area_follows_from_the_field_of_view_and_the_best_height(settings, range_m, basis, area_m2, tmp_path):
+def test_area_follows_from_the_field_of_view_and_the_best_height(
+    settings, range_m, basis, area_m2, tmp_path
+):
     Image.new("RGB", (90, 60)).save(tmp_path / "a.jpg")
     readings = Readings(Moment(NOON, "gps", True), range_m=range_m)
-    footprint = footprint_of(Photo.open(tmp_path / "a.jpg"), Metadata(), readings, RigSettings(**settings), None)
+    footprint = footprint_of(
+        Photo.open(tmp_path / "a.jpg"),
+        Metadata(),
+        readings,
+        RigSettings(**settings),
+        None,
+    )
     assert (footprint.basis, footprint.area_m2) == (basis, pytest.approx(area_m2))
 
 
 def test_a_frame_from_too_high_is_logged_as_not_assessed(tmp_path):
     run("rig", "set", "field_of_view_deg", 70)
     run("rig", "set", "height_m", 40)
-    (line,) = lines("capture", "--source", write_meadow(tmp_path / "a.jpg", {"daisy": 1}), status=3)
-    assert (line["status"], line["doubts"][0]) == ("not_assessed", "too high for the model")
+    (line,) = lines(
+        "capture", "--source", write_meadow(tmp_path / "a.jpg", {"daisy": 1}), status=3
+    )
+    assert (line["status"], line["doubts"][0]) == (
+        "not_assessed",
+        "too high for the model",
+    )
     assert lines("frames")[0]["fcus"] is None

@@ -25,15 +25,25 @@ def photo(tmp_path):
 
 
 def doctor(status):
-    return {line["name"]: line for line in lines("doctor", "--source", "usb", "--backend", "cpu", status=status)}
+    return {
+        line["name"]: line
+        for line in lines(
+            "doctor", "--source", "usb", "--backend", "cpu", status=status
+        )
+    }
 
 
-def test_doctor_passes_a_working_rig_and_says_how_to_mend_each_warning(photo, monkeypatch):
+def test_doctor_passes_a_working_rig_and_says_how_to_mend_each_warning(
+    photo, monkeypatch
+):
     camera = SimpleNamespace(shoot=lambda: file_shot(photo), close=lambda: None)
     monkeypatch.setitem(cameras.OPENERS, "usb", lambda _: camera)
     checks = doctor(status=0)
     assert list(checks) == ["camera", "fix", "clock", "back end", "model", "room"]
-    assert (checks["camera"]["detail"], checks["fix"]["state"]) == ("usb, 960×640", "warning")
+    assert (checks["camera"]["detail"], checks["fix"]["state"]) == (
+        "usb, 960×640",
+        "warning",
+    )
     assert all(check["mend"] for check in checks.values() if check["state"] != "ok")
 
 
@@ -44,12 +54,18 @@ def test_doctor_fails_a_missing_camera_and_a_full_disk(tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=0)
     monkeypatch.setitem(cameras.OPENERS, "usb", unplugged)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
-    assert [name for name, check in doctor(status=1).items() if check["state"] == "failed"] == ["camera", "room"]
+    assert [
+        name for name, check in doctor(status=1).items() if check["state"] == "failed"
+    ] == ["camera", "room"]
     assert "usb: unplugged" in run("doctor", "--source", "usb", status=1).stdout
 
 
-@pytest.mark.parametrize("spoil", [lambda path: path.write_bytes(b"rot"), lambda path: path.unlink()])
-def test_check_names_a_damaged_or_missing_photo_and_a_good_copy_mends_it(survey, photo, spoil):
+@pytest.mark.parametrize(
+    "spoil", [lambda path: path.write_bytes(b"rot"), lambda path: path.unlink()]
+)
+def test_check_names_a_damaged_or_missing_photo_and_a_good_copy_mends_it(
+    survey, photo, spoil
+):
     frame_id = log(survey, photo.read_bytes(), {"daisy": 2})
     spoil(survey.photo_path(frame_id, ".jpg"))
     assert frame_id in run("check", status=1).stderr

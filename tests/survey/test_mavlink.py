@@ -16,7 +16,9 @@ from survey.rig import mavlink
 from survey.rig import sensors as sensors_module
 from survey.rig.sensors import Sensors
 
-mav = pytest.importorskip("pymavlink.dialects.v20.ardupilotmega", reason="the rig extra is not installed")
+mav = pytest.importorskip(
+    "pymavlink.dialects.v20.ardupilotmega", reason="the rig extra is not installed"
+)
 mav1 = pytest.importorskip("pymavlink.dialects.v10.ardupilotmega")
 SYSTEM, CAMERA, NAN = 7, 100, math.nan
 GPS_NOON = datetime(2026, 6, 1, 12, tzinfo=timezone.utc)
@@ -48,10 +50,14 @@ class Vehicle:
 
     def meet(self):
         assert self.receive("HEARTBEAT").type == mav.MAV_TYPE_CAMERA
-        self.mav.heartbeat_send(mav.MAV_TYPE_QUADROTOR, mav.MAV_AUTOPILOT_ARDUPILOTMEGA, 0, 0, 0)
+        self.mav.heartbeat_send(
+            mav.MAV_TYPE_QUADROTOR, mav.MAV_AUTOPILOT_ARDUPILOTMEGA, 0, 0, 0
+        )
 
     def command(self, command, *parameters, to=(SYSTEM, CAMERA), confirmation=0):
-        self.mav.command_long_send(*to, command, confirmation, *[*parameters, *[0] * 7][:7])
+        self.mav.command_long_send(
+            *to, command, confirmation, *[*parameters, *[0] * 7][:7]
+        )
 
     def settle(self):
         """The rig reads in order, so its answer shows that it has dealt with everything before."""
@@ -60,8 +66,22 @@ class Vehicle:
 
     def locate(self, fix_type=3, dialect=mav):
         link = dialect.MAVLink(self, SYSTEM, 1)
-        link.gps_raw_int_send(0, fix_type, 0, 0, 0, 90, 90, 0, 0, 12, **({"h_acc": 1500} if dialect is mav else {}))
-        link.global_position_int_send(0, 514_400_000, -54_700_000, 30_000, 2500, 0, 0, 0, 65535)
+        link.gps_raw_int_send(
+            0,
+            fix_type,
+            0,
+            0,
+            0,
+            90,
+            90,
+            0,
+            0,
+            12,
+            **({"h_acc": 1500} if dialect is mav else {}),
+        )
+        link.global_position_int_send(
+            0, 514_400_000, -54_700_000, 30_000, 2500, 0, 0, 0, 65535
+        )
         link.system_time_send(int(GPS_NOON.timestamp() * 1e6), 0)
 
     def start_capture(self, number, **options):
@@ -73,7 +93,17 @@ class Vehicle:
     def px4(self, number):
         self.mav.camera_trigger_send(0, number - 1)
         self.start_capture(number)
-        self.command(mav.MAV_CMD_DO_DIGICAM_CONTROL, NAN, NAN, NAN, NAN, 1, NAN, NAN, to=(0, CAMERA))
+        self.command(
+            mav.MAV_CMD_DO_DIGICAM_CONTROL,
+            NAN,
+            NAN,
+            NAN,
+            NAN,
+            1,
+            NAN,
+            NAN,
+            to=(0, CAMERA),
+        )
 
     def ardupilot_mavlink(self, number):
         self.command(mav.MAV_CMD_DO_DIGICAM_CONTROL, 0, 0, 0, 0, 1)
@@ -87,7 +117,12 @@ class Vehicle:
 @contextmanager
 def following(address):
     rig, stop = SimpleNamespace(sensors=Sensors(), shots=[]), Event()
-    thread = Thread(target=mavlink.Autopilot(address, rig.sensors, lambda: rig.shots.append(1)).follow, args=[stop])
+    thread = Thread(
+        target=mavlink.Autopilot(
+            address, rig.sensors, lambda: rig.shots.append(1)
+        ).follow,
+        args=[stop],
+    )
     thread.start()
     try:
         yield rig
@@ -112,7 +147,10 @@ def rig(vehicle, monkeypatch):
         yield rig
 
 
-@pytest.mark.parametrize("shoot", [Vehicle.px4, Vehicle.ardupilot_mavlink, Vehicle.ardupilot_camv2, Vehicle.feedback])
+@pytest.mark.parametrize(
+    "shoot",
+    [Vehicle.px4, Vehicle.ardupilot_mavlink, Vehicle.ardupilot_camv2, Vehicle.feedback],
+)
 def test_each_shot_gives_one_frame(vehicle, rig, shoot):
     for number in (1, 2, 3):
         shoot(vehicle, number)
@@ -148,7 +186,10 @@ def test_commands_for_others_and_bad_packets_give_no_shot(vehicle, rig):
 def test_rig_presents_itself_as_its_vehicles_camera(vehicle, rig):
     information = vehicle.settle()
     assert information.flags & mav.CAMERA_CAP_FLAGS_CAPTURE_IMAGE
-    assert (information.get_srcSystem(), information.get_srcComponent()) == (SYSTEM, CAMERA)
+    assert (information.get_srcSystem(), information.get_srcComponent()) == (
+        SYSTEM,
+        CAMERA,
+    )
 
 
 def test_rig_asks_for_its_streams_even_when_position_already_comes(vehicle, rig):
@@ -157,7 +198,11 @@ def test_rig_asks_for_its_streams_even_when_position_already_comes(vehicle, rig)
     assert {mav.MAVLINK_MSG_ID_ATTITUDE, mav.MAVLINK_MSG_ID_DISTANCE_SENSOR} <= asked
 
 
-@pytest.mark.parametrize(("dialect", "accuracy_m"), [(mav, 1.5), (mav1, None)], ids=["MAVLink 2", "MAVLink 1"])
+@pytest.mark.parametrize(
+    ("dialect", "accuracy_m"),
+    [(mav, 1.5), (mav1, None)],
+    ids=["MAVLink 2", "MAVLink 1"],
+)
 def test_position_time_height_and_tilt_are_read(vehicle, rig, dialect, accuracy_m):
     vehicle.locate(dialect=dialect)
     link = dialect.MAVLink(vehicle, SYSTEM, 1)
@@ -166,9 +211,15 @@ def test_position_time_height_and_tilt_are_read(vehicle, rig, dialect, accuracy_
     link.attitude_send(0, math.radians(-30), 0, 2, 0, 0, 0)
     vehicle.settle()
     read = rig.sensors.read()
-    assert (read.position.latitude, read.position.longitude, read.position.accuracy_m) == (51.44, -5.47, accuracy_m)
+    assert (
+        read.position.latitude,
+        read.position.longitude,
+        read.position.accuracy_m,
+    ) == (51.44, -5.47, accuracy_m)
     assert (read.moment.time, read.moment.source) == (GPS_NOON, "gps")
-    assert (read.altitude_m, read.range_m, read.tilt_deg) == pytest.approx((2.5, 1.8, 30))
+    assert (read.altitude_m, read.range_m, read.tilt_deg) == pytest.approx(
+        (2.5, 1.8, 30)
+    )
 
 
 def test_no_fix_and_a_range_at_its_limit_are_none(vehicle, rig):
@@ -180,7 +231,10 @@ def test_no_fix_and_a_range_at_its_limit_are_none(vehicle, rig):
 
 
 def test_a_closed_tcp_link_is_opened_again_quietly(capsys):
-    with socket.create_server(("127.0.0.1", 0)) as server, following(f"tcp:127.0.0.1:{server.getsockname()[1]}"):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        following(f"tcp:127.0.0.1:{server.getsockname()[1]}"),
+    ):
         server.settimeout(30)
         for _ in range(2):
             with server.accept()[0] as link:
@@ -189,10 +243,32 @@ def test_a_closed_tcp_link_is_opened_again_quietly(capsys):
 
 
 def test_capture_logs_a_px4_shot_with_its_position_and_time(vehicle, survey):
-    command = [Path(sys.executable).with_name("survey"), "capture", "--source", "demo", "--frames", "1", "--json"]
-    command += ["--area-m2", "0.1", "--gpsd", "", "--mavlink", vehicle.address, "--data", survey.folder]
+    command = [
+        Path(sys.executable).with_name("survey"),
+        "capture",
+        "--source",
+        "demo",
+        "--frames",
+        "1",
+        "--json",
+    ]
+    command += [
+        "--area-m2",
+        "0.1",
+        "--gpsd",
+        "",
+        "--mavlink",
+        vehicle.address,
+        "--data",
+        survey.folder,
+    ]
     (survey.folder / "survey.toml").write_text("sound = false")
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as capture:
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as capture:
         try:
             vehicle.meet()
             assert any(b"Ready" in line for line in capture.stderr)
@@ -204,4 +280,8 @@ def test_capture_logs_a_px4_shot_with_its_position_and_time(vehicle, survey):
     assert capture.returncode == 0, errors
     (line,) = map(json.loads, output.splitlines())
     frame = survey.existing(line["frame_id"]).frame
-    assert (frame.position.latitude, frame.position.source, frame.time_source) == (51.44, "mavlink", "gps")
+    assert (frame.position.latitude, frame.position.source, frame.time_source) == (
+        51.44,
+        "mavlink",
+        "gps",
+    )

@@ -24,12 +24,20 @@ def test_crowd_of_704_lies_separate_inside_the_frame() -> None:
     flowers = scatter(counts, 2)
     boxes = [flower.box for flower in flowers]
     assert Counter(flower.species for flower in flowers) == counts
-    assert all(0 <= left < right <= 6720 and 0 <= top < bottom <= 4480 for left, top, right, bottom in boxes)
-    assert all(a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1] for a, b in combinations(boxes, 2))
+    assert all(
+        0 <= left < right <= 6720 and 0 <= top < bottom <= 4480
+        for left, top, right, bottom in boxes
+    )
+    assert all(
+        a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
+        for a, b in combinations(boxes, 2)
+    )
 
 
 def test_size_range_overrides_every_species() -> None:
-    for flower in scatter({"daisy": 5, "sunflower": 5}, 3, SMALL, size_range_px=(80, 90)):
+    for flower in scatter(
+        {"daisy": 5, "sunflower": 5}, 3, SMALL, size_range_px=(80, 90)
+    ):
         left, top, right, bottom = flower.box
         assert 80 <= max(right - left, bottom - top) <= 90
 
@@ -48,7 +56,12 @@ def test_petals_fill_their_box(species: str, box: tuple[int, int, int, int]) -> 
     drawn = np.asarray(render([DrawnFlower(species, box)], 6, SMALL).image, dtype=int)
     # Shadows only darken, so whatever got brighter is flower.
     rows, columns = np.nonzero((drawn - bare).max(axis=2) > 25)
-    assert (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1) == pytest.approx(box, abs=3)
+    assert (
+        columns.min(),
+        rows.min(),
+        columns.max() + 1,
+        rows.max() + 1,
+    ) == pytest.approx(box, abs=3)
 
 
 def test_impossible_crowd_is_refused() -> None:

@@ -35,11 +35,25 @@ def difference(pixels, image):
 def test_every_exif_orientation_comes_out_upright(orientation, kind):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded(PICTURE, "PNG", exif=exif))))
-    photo = Photo.open(encoded(PICTURE, kind, exif=exif, **({"quality": 95} if kind == "JPEG" else {})))
-    assert (photo.size, photo.stored_size, photo.orientation) == (upright.size, PICTURE.size, orientation)
+    upright = ImageOps.exif_transpose(
+        Image.open(io.BytesIO(encoded(PICTURE, "PNG", exif=exif)))
+    )
+    photo = Photo.open(
+        encoded(PICTURE, kind, exif=exif, **({"quality": 95} if kind == "JPEG" else {}))
+    )
+    assert (photo.size, photo.stored_size, photo.orientation) == (
+        upright.size,
+        PICTURE.size,
+        orientation,
+    )
     assert difference(photo.decode(), upright) < 4
-    assert difference(photo.decode(Size(upright.width // 2, upright.height // 2)), upright.reduce(2)) < 4
+    assert (
+        difference(
+            photo.decode(Size(upright.width // 2, upright.height // 2)),
+            upright.reduce(2),
+        )
+        < 4
+    )
 
 
 GREY = PICTURE.convert("L")
@@ -47,10 +61,21 @@ KINDS = {
     "progressive": (encoded(PICTURE, progressive=True, quality=95), PICTURE),
     "grey": (encoded(GREY, quality=95), GREY),
     "cmyk": (encoded(PICTURE.convert("CMYK"), quality=95), PICTURE),
-    "mpo": (encoded(PICTURE, "MPO", save_all=True, append_images=[PICTURE.reduce(4)], quality=95), PICTURE),
+    "mpo": (
+        encoded(
+            PICTURE, "MPO", save_all=True, append_images=[PICTURE.reduce(4)], quality=95
+        ),
+        PICTURE,
+    ),
     "alpha": (encoded(PICTURE.convert("RGBA"), "PNG"), PICTURE),
-    "16-bit": (encoded(Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257), "TIFF"), GREY),
-    "padded before its end": (encoded(PICTURE, quality=95)[:-2] + bytes(9) + b"\xff\xd9", PICTURE),
+    "16-bit": (
+        encoded(Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257), "TIFF"),
+        GREY,
+    ),
+    "padded before its end": (
+        encoded(PICTURE, quality=95)[:-2] + bytes(9) + b"\xff\xd9",
+        PICTURE,
+    ),
 }
 
 
@@ -62,13 +87,23 @@ def test_unusual_but_sound_photos_give_the_same_picture(kind):
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG"])
 @pytest.mark.parametrize("scale", [0.79, 0.5, 0.3, 0.11])
-def test_reducing_by_any_factor_gives_the_size_asked_for_and_the_same_picture(kind, scale):
+def test_reducing_by_any_factor_gives_the_size_asked_for_and_the_same_picture(
+    kind, scale
+):
     size = Size(round(480 * scale), round(320 * scale))
-    assert difference(Photo.open(encoded(PICTURE, kind)).decode(size), PICTURE.resize(size, Image.Resampling.BOX)) < 6
+    assert (
+        difference(
+            Photo.open(encoded(PICTURE, kind)).decode(size),
+            PICTURE.resize(size, Image.Resampling.BOX),
+        )
+        < 6
+    )
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
-@pytest.mark.parametrize("exif", [b"Exif\0\0II*\0", b"Exif\0\0nonsense", b"Exif\0\0II*\0\x08\0\0\0\xff\xff"])
+@pytest.mark.parametrize(
+    "exif", [b"Exif\0\0II*\0", b"Exif\0\0nonsense", b"Exif\0\0II*\0\x08\0\0\0\xff\xff"]
+)
 @pytest.mark.filterwarnings("ignore:.*EXIF")
 def test_unreadable_tags_do_not_spoil_a_sound_picture(kind, exif):
     data = encoded(PICTURE, kind, exif=exif, quality=95)
@@ -78,13 +113,22 @@ def test_unreadable_tags_do_not_spoil_a_sound_picture(kind, exif):
 
 def test_a_tiff_may_hold_its_xmp_as_text():
     tags = TiffImagePlugin.ImageFileDirectory_v2()
-    tags.tagtype[700], tags[700] = TiffTags.ASCII, '<x drone-dji:RelativeAltitude="+2.5"/>'
+    tags.tagtype[700], tags[700] = (
+        TiffTags.ASCII,
+        '<x drone-dji:RelativeAltitude="+2.5"/>',
+    )
     data = encoded(PICTURE, "TIFF", tiffinfo=tags)
-    assert (difference(Photo.open(data).decode(), PICTURE), read_metadata(data).altitude_m) == (0, 2.5)
+    assert (
+        difference(Photo.open(data).decode(), PICTURE),
+        read_metadata(data).altitude_m,
+    ) == (0, 2.5)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.sampled_from(list(KINDS)), st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255)), max_size=4))
+@given(
+    st.sampled_from(list(KINDS)),
+    st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255)), max_size=4),
+)
 @pytest.mark.filterwarnings("ignore")
 def test_a_scrambled_header_gives_a_picture_or_a_reason(kind, changes):
     data = bytearray(KINDS[kind][0])
@@ -99,7 +143,11 @@ def test_a_scrambled_header_gives_a_picture_or_a_reason(kind, changes):
 
 def test_what_an_editor_has_erased_is_not_seen():
     erased = PICTURE.convert("RGBA")
-    erased.putalpha(Image.linear_gradient("L").resize(PICTURE.size).point(lambda level: 255 * (level > 127)))
+    erased.putalpha(
+        Image.linear_gradient("L")
+        .resize(PICTURE.size)
+        .point(lambda level: 255 * (level > 127))
+    )
     pixels = Photo.open(encoded(erased, "PNG")).decode()
     assert (pixels[:150] == PAD_RGB).all()
     assert np.array_equal(pixels[170:], np.asarray(PICTURE)[170:])
@@ -118,7 +166,10 @@ BAD = {
     "empty": (b"", "empty"),
     "text": (b"plot,count\n", "not a JPEG"),
     "truncated": (JPEG[: len(JPEG) // 2], "truncated"),
-    "zero-filled by a power cut": (JPEG[: len(JPEG) // 2] + bytes(len(JPEG)), "truncated"),
+    "zero-filled by a power cut": (
+        JPEG[: len(JPEG) // 2] + bytes(len(JPEG)),
+        "truncated",
+    ),
     "closed early": (JPEG[: len(JPEG) // 2] + b"\xff\xd9", "truncated"),
     "truncated png": (encoded(PICTURE, "PNG")[:9000], "truncated"),
     "truncated heic": (HEIC.read_bytes()[:9000], "truncated"),
@@ -143,7 +194,12 @@ def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
 
 
 def test_a_memory_cards_litter_is_passed_over(tmp_path):
-    for name in ["DCIM/Bé 1.JPG", "DCIM/._Bé 1.JPG", "DCIM/Thumbs.db", ".Trashes/old.jpg"]:
+    for name in [
+        "DCIM/Bé 1.JPG",
+        "DCIM/._Bé 1.JPG",
+        "DCIM/Thumbs.db",
+        ".Trashes/old.jpg",
+    ]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(JPEG)
     (tmp_path / "DCIM/loop").symlink_to(tmp_path)

@@ -22,7 +22,8 @@ from survey.rig.sensors import Clock, Sensors
 GPS_NOON = datetime(2026, 6, 1, 12, tzinfo=timezone.utc)
 PATH = f"{os.environ['PATH']}:/usr/sbin"
 needs_gpsd = pytest.mark.skipif(
-    not all(shutil.which(tool, path=PATH) for tool in ("gpsd", "gpsfake")), reason="gpsd or gpsfake is not installed"
+    not all(shutil.which(tool, path=PATH) for tool in ("gpsd", "gpsfake")),
+    reason="gpsd or gpsfake is not installed",
 )
 
 
@@ -47,7 +48,10 @@ def port():
 
 @contextmanager
 def gpsfake(port, fixes):
-    with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile("w") as log:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tempfile.NamedTemporaryFile("w") as log,
+    ):
         log.writelines(nmea(fixes))
         log.flush()
         process = subprocess.Popen(
@@ -60,13 +64,17 @@ def gpsfake(port, fixes):
         finally:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-            subprocess.run(["ipcrm", "-M", f"0x4770{port:04X}"], capture_output=True)  # gpsfake keys it by port.
+            subprocess.run(
+                ["ipcrm", "-M", f"0x4770{port:04X}"], capture_output=True
+            )  # gpsfake keys it by port.
 
 
 @pytest.fixture
 def sensors(port):
     sensors, stop = Sensors(), Event()
-    Thread(target=follow_gpsd, args=(("127.0.0.1", port), sensors, stop), daemon=True).start()
+    Thread(
+        target=follow_gpsd, args=(("127.0.0.1", port), sensors, stop), daemon=True
+    ).start()
     yield sensors
     stop.set()
 
@@ -87,11 +95,20 @@ def eventually(condition):
 
 
 @needs_gpsd
-def test_gpsd_gives_position_accuracy_and_a_time_that_outranks_the_device(port, sensors):
+def test_gpsd_gives_position_accuracy_and_a_time_that_outranks_the_device(
+    port, sensors
+):
     with gpsfake(port, [True] * 600):
-        eventually(lambda: sensors.clock.now().source == "gps" and getattr(sensors.position(), "accuracy_m", None))
+        eventually(
+            lambda: (
+                sensors.clock.now().source == "gps"
+                and getattr(sensors.position(), "accuracy_m", None)
+            )
+        )
         readings = sensors.read()
-    assert (readings.position.latitude, readings.position.longitude) == pytest.approx((51.44, -5.47))
+    assert (readings.position.latitude, readings.position.longitude) == pytest.approx(
+        (51.44, -5.47)
+    )
     assert 1 < readings.position.accuracy_m < 50
     assert readings.moment.trusted
     assert readings.moment.time.astimezone(timezone.utc).date() == GPS_NOON.date()
@@ -101,7 +118,9 @@ def test_gpsd_gives_position_accuracy_and_a_time_that_outranks_the_device(port, 
 def test_a_dropout_is_no_position_until_the_fix_returns(uptime, port, sensors):
     with gpsfake(port, ([True] * 10 + [False] * 10) * 30):
         eventually(lambda: sensors.clock.now().source == "gps" and sensors.position())
-        eventually(lambda: sensors.position() is None)  # Not by age: the uptime stands still.
+        eventually(
+            lambda: sensors.position() is None
+        )  # Not by age: the uptime stands still.
         assert sensors.clock.now().source == "gps"
         eventually(sensors.position)
 
@@ -131,7 +150,9 @@ def test_the_autopilots_position_outranks_gpsd_while_it_is_fresh(uptime):
 def test_a_clock_that_jumps_to_1970_is_counted_on_with_a_warning(uptime, monkeypatch):
     monkeypatch.setattr(sensors_module, "device_time", lambda: GPS_NOON)
     clock = Clock()
-    monkeypatch.setattr(sensors_module, "device_time", lambda: GPS_NOON.replace(year=1970))
+    monkeypatch.setattr(
+        sensors_module, "device_time", lambda: GPS_NOON.replace(year=1970)
+    )
     uptime[0] += 60
     now = clock.now()
     assert (now.time, now.trusted) == (GPS_NOON + timedelta(minutes=1), False)

@@ -18,12 +18,20 @@ NEWER = "b" * 64
 
 
 def rows(survey):
-    return [JournalRow(*row) for row in survey.db.execute("SELECT writer, seq, clock, kind, key, body FROM journal")]
+    return [
+        JournalRow(*row)
+        for row in survey.db.execute(
+            "SELECT writer, seq, clock, kind, key, body FROM journal"
+        )
+    ]
 
 
 def derived(survey):
     return [
-        [tuple(row) for row in survey.db.execute(f"SELECT * FROM {table} ORDER BY 1, 2")]
+        [
+            tuple(row)
+            for row in survey.db.execute(f"SELECT * FROM {table} ORDER BY 1, 2")
+        ]
         for table in ("frames", "frame_counts")
     ]
 
@@ -47,14 +55,24 @@ def test_a_zero_count_and_a_frame_not_assessed_never_mix(survey):
     log(survey, b"3")
     survey.add(count_entry(broken, {}, reason="too coarse"))
     status = read_status(survey.db)
-    assert (status.frames, status.counted, status.not_assessed, status.waiting) == (3, 1, 1, 1)
-    assert (survey.frame(empty).status, survey.frame(broken).reason) == ("counted", "too coarse")
+    assert (status.frames, status.counted, status.not_assessed, status.waiting) == (
+        3,
+        1,
+        1,
+        1,
+    )
+    assert (survey.frame(empty).status, survey.frame(broken).reason) == (
+        "counted",
+        "too coarse",
+    )
 
 
 def test_places_that_differ_in_case_or_spacing_are_one(survey):
     log(survey, b"1", site="De Dommel", plot="A 1")
     log(survey, b"2", site=" de  dommel", plot="a 1")
-    assert [(plot.site, plot.name) for plot in survey.journal.latest(Plot).values()] == [("De Dommel", "A 1")]
+    assert [
+        (plot.site, plot.name) for plot in survey.journal.latest(Plot).values()
+    ] == [("De Dommel", "A 1")]
     assert survey.db.value("SELECT count(DISTINCT plot_id) FROM frames") == 1
 
 
@@ -73,7 +91,9 @@ def test_a_missed_flower_added_over_its_neighbour_leaves_the_neighbour(survey):
     frame = log(survey, b"1", {"daisy": 1})
     Edit(survey, "ana").fix_flower(survey.frame(frame), None, box(0, shift=20), "daisy")
     assert survey.frame(frame).counts == {"daisy": 2}
-    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0, shift=20), box(0, shift=20), None)
+    Edit(survey, "ana").fix_flower(
+        survey.frame(frame), box(0, shift=20), box(0, shift=20), None
+    )
     assert [flower.box for flower in survey.frame(frame).flowers] == [box(0)]
 
 
@@ -99,19 +119,32 @@ def test_a_correction_names_what_it_supersedes_and_is_undone_by_another_row(surv
 
 def test_starter_counts_are_never_current_once_a_real_model_is_installed(survey):
     frame = log(survey, b"1")
-    survey.add(model(MODEL_ID, trial_only=True), count_entry(frame, {"daisy": 4}, trial_only=True))
+    survey.add(
+        model(MODEL_ID, trial_only=True),
+        count_entry(frame, {"daisy": 4}, trial_only=True),
+    )
     assert survey.waiting() == []
     survey.add(model(NEWER), model(MODEL_ID, trial_only=True))
-    assert (survey.waiting(), survey.frame(frame).counts, derived(survey)[1]) == ([frame], {}, [])
+    assert (survey.waiting(), survey.frame(frame).counts, derived(survey)[1]) == (
+        [frame],
+        {},
+        [],
+    )
 
 
 def test_the_current_models_count_outranks_a_later_one_from_an_older_model(survey):
     frame = log(survey, b"1")
-    survey.add(model(NEWER), count_entry(frame, {"daisy": 4}, model_id=NEWER), count_entry(frame, {"daisy": 1}))
+    survey.add(
+        model(NEWER),
+        count_entry(frame, {"daisy": 4}, model_id=NEWER),
+        count_entry(frame, {"daisy": 1}),
+    )
     assert survey.frame(frame).counts == {"daisy": 4}
 
 
-def test_cloned_folders_cannot_collide_and_agree_whatever_order_rows_arrive_in(survey, tmp_path):
+def test_cloned_folders_cannot_collide_and_agree_whatever_order_rows_arrive_in(
+    survey, tmp_path
+):
     frame = log(survey, b"1", {"daisy": 2})
     twin = clone(survey, tmp_path / "twin")
     for copy, name in ((survey, "rose"), (twin, "tulip")):
@@ -150,11 +183,21 @@ def test_a_folder_from_a_newer_release_is_refused_untouched(survey):
     assert {path: path.read_bytes() for path in survey.folder.iterdir()} == before
 
 
-def test_a_frame_that_the_new_model_cannot_assess_keeps_a_real_count_but_not_the_starters(survey):
+def test_a_frame_that_the_new_model_cannot_assess_keeps_a_real_count_but_not_the_starters(
+    survey,
+):
     real, trial = log(survey, b"1", {"daisy": 2}), log(survey, b"2")
     survey.add(count_entry(trial, {"daisy": 2}, trial_only=True), model(NEWER))
-    survey.add(*(count_entry(frame, {}, model_id=NEWER, reason="too coarse") for frame in (real, trial)))
-    assert (survey.frame(real).counts, survey.frame(real).count.model_id) == ({"daisy": 2}, MODEL_ID)
+    survey.add(
+        *(
+            count_entry(frame, {}, model_id=NEWER, reason="too coarse")
+            for frame in (real, trial)
+        )
+    )
+    assert (survey.frame(real).counts, survey.frame(real).count.model_id) == (
+        {"daisy": 2},
+        MODEL_ID,
+    )
     assert survey.frame(trial).status == "not_assessed"
 
 
@@ -173,23 +216,38 @@ def test_flowers_added_in_one_spot_and_moved_away_all_stay(survey):
     frame, edit = log(survey, b"1", {}), Edit(survey, "ana")
     for number in (1, 2, 3):
         edit.fix_flower(survey.frame(frame), None, box(0), "rose")
-        edit.fix_flower(survey.frame(frame), survey.frame(frame).flowers[-1].origin, box(number), "rose")
-    assert [flower.box for flower in survey.frame(frame).flowers] == [box(1), box(2), box(3)]
+        edit.fix_flower(
+            survey.frame(frame),
+            survey.frame(frame).flowers[-1].origin,
+            box(number),
+            "rose",
+        )
+    assert [flower.box for flower in survey.frame(frame).flowers] == [
+        box(1),
+        box(2),
+        box(3),
+    ]
 
 
 @pytest.mark.parametrize("recounted", [False, True])
-def test_a_missed_flower_marked_on_two_copies_is_one_flower(survey, tmp_path, recounted):
+def test_a_missed_flower_marked_on_two_copies_is_one_flower(
+    survey, tmp_path, recounted
+):
     frame = log(survey, b"1", {})
     twin = clone(survey, tmp_path / "twin")
     Edit(survey, "ana").fix_flower(survey.frame(frame), None, box(0), "rose")
     if recounted:
         twin.add(count_entry(frame, {"daisy": 1}, shift=3, model_id=NEWER))
-    Edit(twin, "ben").fix_flower(twin.frame(frame), box(0, 3) if recounted else None, box(0, 3), "rose")
+    Edit(twin, "ben").fix_flower(
+        twin.frame(frame), box(0, 3) if recounted else None, box(0, 3), "rose"
+    )
     survey.receive(rows(twin))
     assert survey.frame(frame).counts == {"rose": 1}
 
 
-def test_undoing_a_review_does_not_double_a_flower_corrected_before_and_after_it(survey):
+def test_undoing_a_review_does_not_double_a_flower_corrected_before_and_after_it(
+    survey,
+):
     frame, review = log(survey, b"1", {"daisy": 1}), Edit(survey, "ana")
     Edit(survey, "ana").fix_flower(survey.frame(frame), box(0), box(0, 20), "rose")
     review.review(survey.frame(frame))
@@ -209,7 +267,9 @@ def steps(survey, action):
     return len(taken)
 
 
-def test_undo_queue_and_grid_do_not_slow_down_with_other_edits_and_frames_without_photos(survey):
+def test_undo_queue_and_grid_do_not_slow_down_with_other_edits_and_frames_without_photos(
+    survey,
+):
     frame = log(survey, b"1", {"daisy": 1})
 
     def work():
@@ -229,7 +289,9 @@ def test_undo_queue_and_grid_do_not_slow_down_with_other_edits_and_frames_withou
             survey.add(entry, count_entry(entry.frame_id, {"daisy": 1}))
             survey.set_photo_state(entry.frame_id, "freed")
             Edit(survey, "ben").rule(survey.frame(entry.frame_id), "accepted")
-    assert all(later < earlier + 100 for earlier, later in zip(before, work(), strict=True))
+    assert all(
+        later < earlier + 100 for earlier, later in zip(before, work(), strict=True)
+    )
     assert [row["id"] for row in browsing.review_queue(survey, 60)] == [frame]
 
 
@@ -238,7 +300,11 @@ def test_queue_and_grid_put_the_least_certain_photo_first(survey, monkeypatch, f
     monkeypatch.setattr(browsing, "FEW_PHOTOS", few)
     frames = [log(survey, bytes([number])) for number in range(4)]
     for frame, score in zip(frames, (0.3, 0.4, 0.5, 0.6), strict=True):
-        survey.add(count_entry(frame, {"daisy": 1}).model_copy(update={"detections": ((box(0), ((0, score),)),)}))
+        survey.add(
+            count_entry(frame, {"daisy": 1}).model_copy(
+                update={"detections": ((box(0), ((0, score),)),)}
+            )
+        )
     survey.set_photo_state(frames[0], "freed")
     assert [row["id"] for row in browsing.review_queue(survey, 2)] == frames[1:3]
     assert browsing.most_doubtful_frames(survey, "daisy", 2) == frames[1:3]

@@ -13,15 +13,23 @@ def real_model(tmp_path):
     """The starter, with its daisies renamed and not for trial only."""
     starter, path = ModelFile.load(STARTER), tmp_path / "real.wfm"
     species = ("Bellis perennis", *starter.card.species[1:])
-    card = starter.card.model_copy(update={"name": "real", "trial_only": False, "species": species})
+    card = starter.card.model_copy(
+        update={"name": "real", "trial_only": False, "species": species}
+    )
     path.write_bytes(pack(card, starter.members))
     return path
 
 
 @pytest.fixture
 def frames(survey, tmp_path):
-    photos = [write_meadow(tmp_path / f"{seed}.jpg", {"daisy": 3}, seed).read_bytes() for seed in range(2)]
-    return [log(survey, photo, plot=str(plot), width=960, height=640) for plot, photo in enumerate(photos)]
+    photos = [
+        write_meadow(tmp_path / f"{seed}.jpg", {"daisy": 3}, seed).read_bytes()
+        for seed in range(2)
+    ]
+    return [
+        log(survey, photo, plot=str(plot), width=960, height=640)
+        for plot, photo in enumerate(photos)
+    ]
 
 
 def recount(survey, *options):
@@ -29,13 +37,19 @@ def recount(survey, *options):
     return outcome
 
 
-def test_recount_keeps_counts_and_corrections_and_shows_the_change(survey, frames, real_model):
+def test_recount_keeps_counts_and_corrections_and_shows_the_change(
+    survey, frames, real_model
+):
     first = recount(survey)
     assert (first["species"][0]["first_counted"], first["notice"]) == (6, TRIAL_NOTICE)
     state = survey.existing(frames[0])
-    Edit(survey, "ann").fix_flower(state, state.flowers[0].origin, state.flowers[0].box, "rose")
+    Edit(survey, "ann").fix_flower(
+        state, state.flowers[0].origin, state.flowers[0].box, "rose"
+    )
     outcome = recount(survey, "--model", real_model)
-    changes = {row["species"]: (row["before"], row["after"]) for row in outcome["species"]}
+    changes = {
+        row["species"]: (row["before"], row["after"]) for row in outcome["species"]
+    }
     assert changes == {"daisy": (5, 0), "Bellis perennis": (0, 5), "rose": (1, 1)}
     assert (outcome["changed"], survey.current_model().name) == (2, "real")
     assert len(survey.existing(frames[0]).rows(Count)) == 2
@@ -57,25 +71,48 @@ def test_recount_resumes_after_an_interruption(survey, frames, monkeypatch):
     assert recount(survey)["recounted"] == 1
 
 
-def test_missing_and_damaged_photos_are_skipped_and_keep_their_counts(survey, frames, real_model):
-    survey.add(ModelEntry(id="a" * 64, name="older", species=("rose",), trial_only=False))
-    counted = [log(survey, photo, {"rose": 2}, plot="9") for photo in (b"gone", b"damaged")]
+def test_missing_and_damaged_photos_are_skipped_and_keep_their_counts(
+    survey, frames, real_model
+):
+    survey.add(
+        ModelEntry(id="a" * 64, name="older", species=("rose",), trial_only=False)
+    )
+    counted = [
+        log(survey, photo, {"rose": 2}, plot="9") for photo in (b"gone", b"damaged")
+    ]
     survey.photo_path(counted[0], ".jpg").unlink()
     survey.photo_path(counted[1], ".jpg").write_bytes(b"other bytes")
-    assert "give it with --model" in run("recount", "--data", survey.folder, status=1).stderr
+    assert (
+        "give it with --model"
+        in run("recount", "--data", survey.folder, status=1).stderr
+    )
     outcome = recount(survey, "--model", real_model)
     assert (outcome["recounted"], outcome["skipped"]) == (2, sorted(counted))
-    assert [survey.existing(frame_id).counts for frame_id in counted] == [{"rose": 2}] * 2
+    assert [survey.existing(frame_id).counts for frame_id in counted] == [
+        {"rose": 2}
+    ] * 2
 
 
 def test_recount_replaces_a_count_made_at_another_threshold(survey, frames, real_model):
-    survey.add(count_entry(frames[0], {"Bellis perennis": 9}, model_id=ModelFile.load(real_model).id, threshold=0.1))
+    survey.add(
+        count_entry(
+            frames[0],
+            {"Bellis perennis": 9},
+            model_id=ModelFile.load(real_model).id,
+            threshold=0.1,
+        )
+    )
     assert recount(survey, "--model", real_model, "--plot", "0")["changed"] == 1
     assert survey.existing(frames[0]).counts == {"Bellis perennis": 3}
     assert recount(survey, "--plot", "0")["recounted"] == 0
 
 
-def test_a_frame_that_is_not_assessed_is_reported_once_and_keeps_its_count(survey, real_model):
+def test_a_frame_that_is_not_assessed_is_reported_once_and_keeps_its_count(
+    survey, real_model
+):
     frame_id = log(survey, b"not a photo", {"rose": 2})
     assert list(recount(survey, "--model", real_model)["not_assessed"]) == [frame_id]
-    assert (survey.existing(frame_id).counts, recount(survey)["recounted"]) == ({"rose": 2}, 0)
+    assert (survey.existing(frame_id).counts, recount(survey)["recounted"]) == (
+        {"rose": 2},
+        0,
+    )

@@ -28,13 +28,22 @@ from survey.reports.formats import FORMATS, render
 from survey.reports.page import environment
 
 OX_EYE, CLOVER, POPPY = "Leucanthemum vulgare", "Trifolium pratense", "Papaver rhoeas"
-NEWER = ModelEntry(id="b" * 64, name="newer", species=(OX_EYE, CLOVER, POPPY), trial_only=False)
+NEWER = ModelEntry(
+    id="b" * 64, name="newer", species=(OX_EYE, CLOVER, POPPY), trial_only=False
+)
 PRIVATE = [name for name in FORMATS if name != "dwca"]
 
 
 @pytest.fixture
 def survey(survey):
-    survey.add(ModelEntry(id=MODEL_ID, name="first", species=(OX_EYE, CLOVER, "other flower"), trial_only=False))
+    survey.add(
+        ModelEntry(
+            id=MODEL_ID,
+            name="first",
+            species=(OX_EYE, CLOVER, "other flower"),
+            trial_only=False,
+        )
+    )
     return survey
 
 
@@ -56,12 +65,17 @@ def unzipped(data):
 
 
 def matrix(survey):
-    return {name.removesuffix(".csv"): table(data) for name, data in unzipped(report(survey, "matrix")).items()}
+    return {
+        name.removesuffix(".csv"): table(data)
+        for name, data in unzipped(report(survey, "matrix")).items()
+    }
 
 
 def all_text(survey, name):
     data = report(survey, name)
-    return (b"".join(unzipped(data).values()) if data.startswith(b"PK") else data).decode()
+    return (
+        b"".join(unzipped(data).values()) if data.startswith(b"PK") else data
+    ).decode()
 
 
 def total(survey, *options):
@@ -80,7 +94,11 @@ def test_csv_sums_to_the_totals_and_keeps_zero_apart_from_not_assessed(survey):
     by_frame = {row["frame_id"]: (row["count"], row["reason"]) for row in rows}
     assert len(rows) == 5
     assert sum(int(row["count"] or 0) for row in rows) == 5
-    assert [by_frame[key] for key in (empty, dark, waiting)] == [("0", ""), ("", "too dark"), ("", "not counted yet")]
+    assert [by_frame[key] for key in (empty, dark, waiting)] == [
+        ("0", ""),
+        ("", "too dark"),
+        ("", "not counted yet"),
+    ]
     figures = total(survey)
     assert (figures["fcus"], figures["fcus_per_m2"], figures["n_plots"]) == (5, 2.5, 2)
     assert [row[OX_EYE] for row in matrix(survey)["counts"]] == ["3", "0", "NA"]
@@ -107,7 +125,9 @@ def test_interval_is_across_plots_and_matches_scipy(survey):
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 9, 26, 30, 200, 50_000])
 def test_t_matches_scipy(freedom):
-    assert figures.t_critical(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-6)
+    assert figures.t_critical(freedom) == pytest.approx(
+        stats.t.ppf(0.975, freedom), rel=1e-6
+    )
 
 
 def test_diversity_matches_scipy_and_ignores_unnamed_flowers_and_spelling(survey):
@@ -116,27 +136,43 @@ def test_diversity_matches_scipy_and_ignores_unnamed_flowers_and_spelling(survey
     figures, tables = total(survey), matrix(survey)
     assert (figures["fcus"], figures["richness"]) == (16, 2)
     assert figures["shannon"] == pytest.approx(stats.entropy([7, 3]))
-    assert tables["counts"] == [{"visit": "Dommel / 1 / 2026-06-01", OX_EYE: "7", CLOVER: "3"}]
+    assert tables["counts"] == [
+        {"visit": "Dommel / 1 / 2026-06-01", OX_EYE: "7", CLOVER: "3"}
+    ]
     assert tables["densities"][0][OX_EYE] == "3.5"
     assert tables["environment"][0]["unnamed_fcus"] == "6"
 
 
 def test_one_ox_eye_head_gives_the_published_nectar_value(survey):
-    survey.add(Species(name=OX_EYE, flowers_per_fcu=135.2, nectar_ug_per_flower_day=15.81))
+    survey.add(
+        Species(name=OX_EYE, flowers_per_fcu=135.2, nectar_ug_per_flower_day=15.81)
+    )
     log(survey, b"1", {OX_EYE: 1, CLOVER: 3})
     figures = total(survey)
     assert round(figures["potential_nectar_ug_per_m2_day"]) == 2138
-    assert (figures["flowers_per_m2"], figures["potential_nectar_share"]) == (135.2, 0.25)
+    assert (figures["flowers_per_m2"], figures["potential_nectar_share"]) == (
+        135.2,
+        0.25,
+    )
     assert (figures["plants_per_m2"], figures["plants_share"]) == (None, 0)
     survey.add(Species(name=CLOVER, nectar_ug_per_flower_day=0, fcus_per_plant=2))
     figures = total(survey)
     assert (figures["potential_nectar_share"], figures["plants_per_m2"]) == (1, 1.5)
 
 
-@pytest.mark.parametrize(("unit", "flagged"), [("single flower", True), ("Cyme", False), (None, False)])
+@pytest.mark.parametrize(
+    ("unit", "flagged"), [("single flower", True), ("Cyme", False), (None, False)]
+)
 def test_factors_for_another_count_unit_are_flagged(survey, unit, flagged):
     trefoil = "Lotus corniculatus"
-    survey.add(Species(name=trefoil, count_unit=unit, flowers_per_fcu=1, nectar_ug_per_flower_day=60))
+    survey.add(
+        Species(
+            name=trefoil,
+            count_unit=unit,
+            flowers_per_fcu=1,
+            nectar_ug_per_flower_day=60,
+        )
+    )
     log(survey, b"1", {trefoil: 4})
     assert (f"{trefoil} per {unit}, not cyme" in all_text(survey, "html")) == flagged
 
@@ -148,41 +184,75 @@ def test_two_rigs_on_one_visit_are_flagged_and_do_not_double_the_density(survey)
     assert all("several rigs" in all_text(survey, name) for name in PRIVATE)
 
 
-def test_what_reviewers_add_has_a_density_over_all_the_ground_where_they_could_have(survey):
-    frames = [log(survey, b"%d" % plot, {OX_EYE: 1}, plot=str(plot)) for plot in range(4)]
+def test_what_reviewers_add_has_a_density_over_all_the_ground_where_they_could_have(
+    survey,
+):
+    frames = [
+        log(survey, b"%d" % plot, {OX_EYE: 1}, plot=str(plot)) for plot in range(4)
+    ]
     for number, name in enumerate([POPPY, "unknown flower"], 8):
-        Edit(survey, "ann").fix_flower(survey.existing(frames[0]), None, box(number), name)
+        Edit(survey, "ann").fix_flower(
+            survey.existing(frames[0]), None, box(number), name
+        )
     for frame_id in frames[:2]:
         Edit(survey, "ann").review(survey.existing(frame_id))
     assert [row[POPPY] for row in matrix(survey)["counts"]] == ["1", "0", "NA", "NA"]
-    densities = {row.name: row.density.per_m2 for row in summarise(survey, Scope()).species}
+    densities = {
+        row.name: row.density.per_m2 for row in summarise(survey, Scope()).species
+    }
     assert (densities[POPPY], densities["unknown flower"]) == (0.5, 0.25)
-    assert f"{POPPY} (outside the model)" in run("report", "--data", survey.folder).stdout
+    assert (
+        f"{POPPY} (outside the model)" in run("report", "--data", survey.folder).stdout
+    )
 
 
 def test_species_outside_a_model_is_na_and_curves_split_by_model(survey):
     log(survey, b"1", {OX_EYE: 4})
-    survey.add(NEWER, count_entry(log(survey, b"2", taken=later(14)), {POPPY: 6}, model_id=NEWER.id))
-    assert [(row[POPPY], row[OX_EYE]) for row in matrix(survey)["counts"]] == [("NA", "4"), ("6", "0")]
+    survey.add(
+        NEWER,
+        count_entry(log(survey, b"2", taken=later(14)), {POPPY: 6}, model_id=NEWER.id),
+    )
+    assert [(row[POPPY], row[OX_EYE]) for row in matrix(survey)["counts"]] == [
+        ("NA", "4"),
+        ("6", "0"),
+    ]
     summary = summarise(survey, Scope())
     assert (summary.species[0].name, summary.species[0].density.per_m2) == (POPPY, 6)
-    assert [model for _, model in summary.rounds] == ["first aaaaaaaa", "newer bbbbbbbb"]
+    assert [model for _, model in summary.rounds] == [
+        "first aaaaaaaa",
+        "newer bbbbbbbb",
+    ]
     assert "survey recount" in summary.notices[0]
-    assert all(len(points.split()) == 1 for points in re.findall(r'points="(.*?)"', all_text(survey, "html")))
+    assert all(
+        len(points.split()) == 1
+        for points in re.findall(r'points="(.*?)"', all_text(survey, "html"))
+    )
 
 
 def test_reviewed_frame_does_not_keep_a_trend_mixed(survey):
     Edit(survey, "ann").review(survey.existing(log(survey, b"1", {OX_EYE: 4})))
-    survey.add(NEWER, count_entry(log(survey, b"2", taken=later(14)), {POPPY: 6}, model_id=NEWER.id))
+    survey.add(
+        NEWER,
+        count_entry(log(survey, b"2", taken=later(14)), {POPPY: 6}, model_id=NEWER.id),
+    )
     summary = summarise(survey, Scope())
     assert {model for _, model in summary.rounds} == {"newer bbbbbbbb"}
     assert not summary.notices
 
 
 def test_a_round_may_span_days_and_gives_a_density_not_a_sum(survey):
-    for day, plot, fcus in [(4, "1", 2), (7, "2", 4), (11, "1", 10), (12, "2", 20), (40, "3", 1)]:
+    for day, plot, fcus in [
+        (4, "1", 2),
+        (7, "2", 4),
+        (11, "1", 10),
+        (12, "2", 20),
+        (40, "3", 1),
+    ]:
         log(survey, bytes([day]), {OX_EYE: fcus}, plot=plot, taken=later(day))
-    rounds = {day: pool.density().per_m2 for (day, _), pool in summarise(survey, Scope()).rounds.items()}
+    rounds = {
+        day: pool.density().per_m2
+        for (day, _), pool in summarise(survey, Scope()).rounds.items()
+    }
     assert rounds == {date(2026, 6, 5): 3, date(2026, 6, 12): 15, date(2026, 7, 11): 1}
     assert total(survey, "--plot", "1", "--from", "2026-06-06")["fcus"] == 10
 
@@ -199,7 +269,12 @@ def test_no_format_carries_photo_gps(survey, name):
     exif, photo = Image.Exif(), io.BytesIO()
     exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (12.0, 20.0, 44.0)}
     Image.new("RGB", (300, 200), "green").save(photo, "JPEG", exif=exif)
-    log(survey, photo.getvalue(), {OX_EYE: 1}, position=Position(latitude=12.3456, longitude=65.4321, source="exif"))
+    log(
+        survey,
+        photo.getvalue(),
+        {OX_EYE: 1},
+        position=Position(latitude=12.3456, longitude=65.4321, source="exif"),
+    )
     text = all_text(survey, name)
     assert "12.34" not in text and "65.43" not in text
     if name == "html":
@@ -207,14 +282,19 @@ def test_no_format_carries_photo_gps(survey, name):
         assert not Image.open(io.BytesIO(base64.b64decode(sample))).getexif()
 
 
-@pytest.mark.parametrize("plot", ["=1+1", "01-02", "007", "@A1", '<r>&"x",</r>', "a;=1+1", "{=1}", "<script>é"])
+@pytest.mark.parametrize(
+    "plot",
+    ["=1+1", "01-02", "007", "@A1", '<r>&"x",</r>', "a;=1+1", "{=1}", "<script>é"],
+)
 def test_hostile_names_stay_text(survey, plot):
     log(survey, b"1", {OX_EYE: 1}, plot=plot)
     sheet = openpyxl.load_workbook(io.BytesIO(report(survey, "xlsx")))["Counts"]
     assert (sheet["B2"].value, sheet["B2"].data_type) == (plot, "s")
     assert sheet["C2"].is_date and sheet["D2"].value == 1
     (row,) = table(report(survey, "csv"))
-    assert row["plot"] == {"=1+1": "'=1+1", "@A1": "'@A1", "a;=1+1": "a;'=1+1"}.get(plot, plot)
+    assert row["plot"] == {"=1+1": "'=1+1", "@A1": "'@A1", "a;=1+1": "a;'=1+1"}.get(
+        plot, plot
+    )
     assert row["place"].startswith("Dommel / ")
     assert "<script" not in all_text(survey, "html")
 
@@ -227,14 +307,26 @@ def test_sheet_that_is_too_long_goes_on_in_the_next(survey, monkeypatch):
     assert (book["Frames"].max_row, book["Frames 2"].max_row) == (3, 2)
 
 
-@pytest.mark.skipif(not shutil.which("ogrinfo"), reason="GDAL's ogrinfo is not installed")
+@pytest.mark.skipif(
+    not shutil.which("ogrinfo"), reason="GDAL's ogrinfo is not installed"
+)
 def test_gdal_opens_the_geojson(survey, tmp_path):
     survey.add(Plot(site="Dommel", name="1", latitude=51.4, longitude=5.5))
     log(survey, b"1", {OX_EYE: 3})
     log(survey, b"2", {}, plot="unplaced")
     run("report", "--data", survey.folder, "-o", tmp_path / "plots.geojson")
-    info = subprocess.run(["ogrinfo", "-al", tmp_path / "plots.geojson"], capture_output=True, text=True, check=True)
-    for expected in ("Feature Count: 2", "POINT (5.5 51.4)", "fcus (Integer) = 3", "WGS 84"):
+    info = subprocess.run(
+        ["ogrinfo", "-al", tmp_path / "plots.geojson"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    for expected in (
+        "Feature Count: 2",
+        "POINT (5.5 51.4)",
+        "fcus (Integer) = 3",
+        "WGS 84",
+    ):
         assert expected in info.stdout
 
 
@@ -243,7 +335,10 @@ def test_macros_link_plots_and_visits_and_cap_their_rows(survey):
     with survey.db.transaction():
         for day in range(101):
             log(survey, bytes([day]), {OX_EYE: 1}, taken=later(day))
-    parts, summary = environment().get_template("parts.html").module, summarise(survey, Scope())
+    parts, summary = (
+        environment().get_template("parts.html").module,
+        summarise(survey, Scope()),
+    )
 
     def link(plot_id, day=None):
         return f"/{plot_id}/{day or ''}"
@@ -270,25 +365,50 @@ def test_command_prints_a_summary_or_writes_by_suffix(survey, tmp_path):
     assert "3.00 (nominal)" in run(*data).stdout
     assert table(run(*data, "--format", "csv").stdout_bytes)[1]["species"] == POPPY
     assert lines(*data, "-o", tmp_path / "r.XLSX")[0]["format"] == "xlsx"
-    written = json.loads(run(*data, "--format", "matrix", "-o", tmp_path / "m.csv", "--json").stdout)["files"]
-    assert written == [str(tmp_path / name) for name in ("m.csv", "m-densities.csv", "m-environment.csv")]
+    written = json.loads(
+        run(*data, "--format", "matrix", "-o", tmp_path / "m.csv", "--json").stdout
+    )["files"]
+    assert written == [
+        str(tmp_path / name)
+        for name in ("m.csv", "m-densities.csv", "m-environment.csv")
+    ]
     assert "matrix|dwca" in run(*data, "-o", tmp_path / "r.zip", status=1).stderr
-    assert "only --format dwca" in run(*data, "--format", "csv", "--blur", "1", status=2).stderr
+    assert (
+        "only --format dwca"
+        in run(*data, "--format", "csv", "--blur", "1", status=2).stderr
+    )
     assert set(FORMAT_NAMES) == set(FORMATS)
 
 
-@pytest.mark.parametrize("target", ["survey.db", "survey.db-wal", "survey.toml", "photos/a.csv", "../link.csv"])
+@pytest.mark.parametrize(
+    "target",
+    ["survey.db", "survey.db-wal", "survey.toml", "photos/a.csv", "../link.csv"],
+)
 def test_report_never_replaces_the_surveys_own_files(survey, target):
     log(survey, b"1", {OX_EYE: 3})
     (survey.folder.parent / "link.csv").symlink_to(survey.db.path)
-    result = run("report", "--data", survey.folder, "--format", "csv", "-o", survey.folder / target, status=1)
+    result = run(
+        "report",
+        "--data",
+        survey.folder,
+        "--format",
+        "csv",
+        "-o",
+        survey.folder / target,
+        status=1,
+    )
     assert "belongs to the survey" in result.stderr
 
 
 def test_counts_at_another_threshold_are_never_mixed_silently(survey):
     log(survey, b"1", {OX_EYE: 4})
-    survey.add(count_entry(log(survey, b"2", taken=later(14)), {OX_EYE: 9}, threshold=0.2))
+    survey.add(
+        count_entry(log(survey, b"2", taken=later(14)), {OX_EYE: 9}, threshold=0.2)
+    )
     summary = summarise(survey, Scope())
-    assert [model for _, model in summary.rounds] == ["first aaaaaaaa", "first aaaaaaaa at threshold 0.2"]
+    assert [model for _, model in summary.rounds] == [
+        "first aaaaaaaa",
+        "first aaaaaaaa at threshold 0.2",
+    ]
     assert "survey recount" in summary.notices[0]
     assert "at threshold 0.2" in all_text(survey, "csv")

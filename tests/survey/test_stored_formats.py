@@ -32,29 +32,48 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_the_latest_fixture_is_of_todays_formats_and_holds_every_kind_of_record(tmp_path):
+def test_the_latest_fixture_is_of_todays_formats_and_holds_every_kind_of_record(
+    tmp_path,
+):
     shutil.unpack_archive(STORED[-1], latest := tmp_path / "latest")
     with closing(sqlite3.connect(latest / "data/survey.db")) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (SCHEMA_VERSION,)
-        assert {kind for (kind,) in db.execute("SELECT kind FROM journal")} == set(KINDS)
+        assert {kind for (kind,) in db.execute("SELECT kind FROM journal")} == set(
+            KINDS
+        )
     assert ModelFile.load(model_in(latest)).card.format_version == FORMAT_VERSION
 
 
 def test_a_stored_survey_gives_the_same_report_also_when_derived_afresh(stored):
-    data, expected = ("--data", stored / "data"), (stored / "report.csv").read_text("utf-8-sig").splitlines()
-    assert run("report", "--format", "csv", *data).stdout.lstrip("\ufeff").splitlines() == expected
-    assert lines("check", "--rebuild", *data)[0]["verified"] == len(list(stored.glob("data/photos/*/*")))
-    assert run("report", "--format", "csv", *data).stdout.lstrip("\ufeff").splitlines() == expected
+    data, expected = (
+        ("--data", stored / "data"),
+        (stored / "report.csv").read_text("utf-8-sig").splitlines(),
+    )
+    assert (
+        run("report", "--format", "csv", *data).stdout.lstrip("\ufeff").splitlines()
+        == expected
+    )
+    assert lines("check", "--rebuild", *data)[0]["verified"] == len(
+        list(stored.glob("data/photos/*/*"))
+    )
+    assert (
+        run("report", "--format", "csv", *data).stdout.lstrip("\ufeff").splitlines()
+        == expected
+    )
     assert "fixture-rig" in run("rig", "show", *data).stdout
 
 
 def test_a_stored_model_counts_as_it_did(stored):
     results = lines("count", stored / "data/photos", "--model", model_in(stored))
-    assert [line["counts"] for line in results] == [{"daisy": 3, "dandelion": 2, "rose": 1}] * 3
+    assert [line["counts"] for line in results] == [
+        {"daisy": 3, "dandelion": 2, "rose": 1}
+    ] * 3
 
 
 def test_a_stored_checkpoint_still_finds_its_flowers(stored, dataset):
-    (scores,) = lines("evaluate", dataset, "--model", stored / "checkpoint.safetensors", command=train)
+    (scores,) = lines(
+        "evaluate", dataset, "--model", stored / "checkpoint.safetensors", command=train
+    )
     assert scores["ap50"] > 0.95
 
 
@@ -70,7 +89,9 @@ def test_a_stored_checkpoint_still_finds_its_flowers(stored, dataset):
     ],
     ids=lambda command: command[0],
 )
-def test_a_folder_from_a_newer_release_is_refused_untouched(stored, command, monkeypatch):
+def test_a_folder_from_a_newer_release_is_refused_untouched(
+    stored, command, monkeypatch
+):
     monkeypatch.chdir(stored)
     with closing(sqlite3.connect("data/survey.db")) as db:
         db.execute(f"PRAGMA user_version = {SCHEMA_VERSION + 1}")
@@ -81,8 +102,12 @@ def test_a_folder_from_a_newer_release_is_refused_untouched(stored, command, mon
 
 def test_a_model_from_a_newer_release_is_not_installed(stored):
     model = ModelFile.load(model_in(stored))
-    (stored / "new.wfm").write_bytes(pack(model.card.model_copy(update={"format_version": 99}), model.members))
+    (stored / "new.wfm").write_bytes(
+        pack(model.card.model_copy(update={"format_version": 99}), model.members)
+    )
     before = contents(stored)
-    refusal = run("model", "install", stored / "new.wfm", "--data", stored / "data", status=1).stderr
+    refusal = run(
+        "model", "install", stored / "new.wfm", "--data", stored / "data", status=1
+    ).stderr
     assert "new.wfm was made by a newer release" in refusal
     assert contents(stored) == before

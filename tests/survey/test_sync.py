@@ -29,7 +29,11 @@ class Link:
 
     def call(self, name, action):
         self.calls.append(name)
-        fate = self.rng.choice(["fine"] * 12 + ["lost", "unanswered", "twice", "late"]) if self.rng else "fine"
+        fate = (
+            self.rng.choice(["fine"] * 12 + ["lost", "unanswered", "twice", "late"])
+            if self.rng
+            else "fine"
+        )
         if fate == "late":
             self.late.append(action)
         for _ in range({"lost": 0, "late": 0, "twice": 2}.get(fate, 1)):
@@ -45,7 +49,9 @@ class Link:
         self.call("push", lambda: self.hub.take_rows(Parcel(rows=rows)))
 
     def pull(self, ours):
-        for rows in protocol.batches(list(exchange.rows_for_rig(self.hub.survey, ours))):
+        for rows in protocol.batches(
+            list(exchange.rows_for_rig(self.hub.survey, ours))
+        ):
             yield self.call("pull", lambda rows=rows: Parcel(rows=rows))
 
     def model(self, model_id):
@@ -79,7 +85,13 @@ def cloned(survey, folder):
 
 def report(survey):
     return run(
-        "report", "--format", "csv", "--data", survey.folder, "-o", survey.folder.with_suffix(".csv")
+        "report",
+        "--format",
+        "csv",
+        "--data",
+        survey.folder,
+        "-o",
+        survey.folder.with_suffix(".csv"),
     ) and survey.folder.with_suffix(".csv").read_text("utf-8-sig")
 
 
@@ -88,11 +100,17 @@ def damage_something(stick, rng):
     if files:
         path = rng.choice(files)
         data = path.read_bytes()
-        path.write_bytes(rng.choice([data[: len(data) // 2], data[:-3] + b"\0\1\2", bytes(len(data))]))
+        path.write_bytes(
+            rng.choice(
+                [data[: len(data) // 2], data[:-3] + b"\0\1\2", bytes(len(data))]
+            )
+        )
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_three_rigs_always_leave_the_hub_with_the_same_report(make, tmp_path, monkeypatch, seed):
+def test_three_rigs_always_leave_the_hub_with_the_same_report(
+    make, tmp_path, monkeypatch, seed
+):
     monkeypatch.setattr(protocol, "BATCH_BYTES", 900)
     rng, late, stick = random.Random(seed), [], tmp_path / "stick"
     hub, first = make("hub"), make("first")
@@ -100,14 +118,35 @@ def test_three_rigs_always_leave_the_hub_with_the_same_report(make, tmp_path, mo
     rigs = [first, cloned(first, tmp_path / "second"), make("third")]
     for step in range(70):
         rig = rng.choice(rigs)
-        action = rng.choice(["shoot", "shoot", "correct", "net", "net", "stick", "collect", "damage", "free"])
+        action = rng.choice(
+            [
+                "shoot",
+                "shoot",
+                "correct",
+                "net",
+                "net",
+                "stick",
+                "collect",
+                "damage",
+                "free",
+            ]
+        )
         if action == "shoot":
-            photos.add(log(rig, b"photo %d" % step, {"daisy": rng.randrange(1, 5)}, plot=str(rng.randrange(3))))
+            photos.add(
+                log(
+                    rig,
+                    b"photo %d" % step,
+                    {"daisy": rng.randrange(1, 5)},
+                    plot=str(rng.randrange(3)),
+                )
+            )
         elif action == "correct":
             where = rng.choice([rig, hub])
             for frame in rng.sample(sorted(photos), 1):
                 if state := where.frame(frame):
-                    Edit(where, "ana").fix_flower(state, box(0), box(0), rng.choice(["rose", "tulip", None]))
+                    Edit(where, "ana").fix_flower(
+                        state, box(0), box(0), rng.choice(["rose", "tulip", None])
+                    )
         elif action == "net":
             with suppress(Unreachable):
                 sync(rig, Link(hub, rng, late))
@@ -128,13 +167,18 @@ def test_three_rigs_always_leave_the_hub_with_the_same_report(make, tmp_path, mo
         action()
     assert report(hub) == before
     assert read_status(hub.db).frames == len(photos)
-    assert {sha256(path.read_bytes()) for path in hub.folder.glob("photos/*/*")} == photos
+    assert {
+        sha256(path.read_bytes()) for path in hub.folder.glob("photos/*/*")
+    } == photos
     calm = make("calm")
     for copy in [*reversed(rigs), hub]:
         sync(copy, Link(calm), photos=False)
     assert report(calm) == before
     for rig in rigs:
-        assert all(state.counts == hub.frame(state.id).counts for state in filter(None, map(rig.frame, photos)))
+        assert all(
+            state.counts == hub.frame(state.id).counts
+            for state in filter(None, map(rig.frame, photos))
+        )
 
 
 def test_counts_go_before_photos_and_a_second_sync_sends_nothing(make):
@@ -148,7 +192,9 @@ def test_counts_go_before_photos_and_a_second_sync_sends_nothing(make):
 
 
 @pytest.mark.parametrize("by_stick", [False, True])
-def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(make, tmp_path, by_stick):
+def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(
+    make, tmp_path, by_stick
+):
     rig, other, hub = make("rig"), make("other"), make("hub")
 
     def exchange_all():
@@ -157,10 +203,14 @@ def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(make, t
             collect(hub, Stick(tmp_path / "stick"))
 
     hub.add(
-        Plot(site="Dommel", name="1", order=1, latitude=51.4, longitude=5.5), Species(name="daisy", sensitive=False)
+        Plot(site="Dommel", name="1", order=1, latitude=51.4, longitude=5.5),
+        Species(name="daisy", sensitive=False),
     )
     log(rig, b"moves the rig's logical clock past the hub's", {}, plot="9")
-    own, foreign = log(rig, b"1", {"daisy": 2}), log(other, b"x", {"daisy": 1}, plot="2")
+    own, foreign = (
+        log(rig, b"1", {"daisy": 2}),
+        log(other, b"x", {"daisy": 1}, plot="2"),
+    )
     exchange_all()
     for frame in (own, foreign):
         Edit(hub, "ana").fix_flower(hub.frame(frame), box(0), box(0), "rose")
@@ -168,8 +218,14 @@ def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(make, t
     assert rig.frame(own).counts == {"daisy": 1, "rose": 1}
     assert rig.journal.about(foreign) == []
     assert rig.journal.latest(Species)
-    for copy in (rig, hub):  # The plot that the rig typed in does not hide the imported one.
-        assert copy.journal.latest(Plot)[Plot(site="Dommel", name="1").key].latitude == 51.4
+    for copy in (
+        rig,
+        hub,
+    ):  # The plot that the rig typed in does not hide the imported one.
+        assert (
+            copy.journal.latest(Plot)[Plot(site="Dommel", name="1").key].latitude
+            == 51.4
+        )
 
 
 def test_concurrent_corrections_resolve_alike_and_both_stay_on_record(make):
@@ -181,14 +237,19 @@ def test_concurrent_corrections_resolve_alike_and_both_stay_on_record(make):
     sync(rig, Link(hub))
     assert rig.frame(frame).counts == hub.frame(frame).counts
     assert len(hub.frame(frame).flowers) == 1
-    assert {row.entry.author for row in rig.frame(frame).rows(FlowerFix)} == {"ana", "ben"}
+    assert {row.entry.author for row in rig.frame(frame).rows(FlowerFix)} == {
+        "ana",
+        "ben",
+    }
 
 
 def test_a_rig_or_a_hub_restored_from_an_old_backup_hides_nothing(make, tmp_path):
     rig, hub = make("rig"), make("hub")
     log(rig, b"1", {})
     sync(rig, Link(hub))
-    assert back_up(rig, tmp_path / "old-rig") == back_up(hub, tmp_path / "old-hub") == []
+    assert (
+        back_up(rig, tmp_path / "old-rig") == back_up(hub, tmp_path / "old-hub") == []
+    )
     log(rig, b"2", {})
     sync(rig, Link(hub))
     restored = SurveyFolder(tmp_path / "old-rig")
@@ -212,7 +273,12 @@ def test_only_confirmed_photos_are_freed_and_they_do_not_come_back(make, tmp_pat
     assert "Freed 0" in run("free", "--data", hub.folder).stdout
     sync(rig, Link(hub))
     assert len(list(rig.folder.glob("photos/*/*"))) == 1
-    assert lines("check", "--data", rig.folder)[0] == {"verified": 1, "freed": 1, "recovered": [], "problems": []}
+    assert lines("check", "--data", rig.folder)[0] == {
+        "verified": 1,
+        "freed": 1,
+        "recovered": [],
+        "problems": [],
+    }
 
 
 def test_a_folder_that_syncs_with_itself_frees_nothing(make):
@@ -227,13 +293,20 @@ def test_a_damaged_photo_is_reported_and_never_confirmed(make):
     bad, good = log(rig, b"1", {}), log(rig, b"2", {})
     rig.photo_path(bad, ".jpg").write_bytes(b"rot")
     assert "does not match its hash" in sync(rig, Link(hub)).problems[0]
-    assert (rig.photo_state(bad), rig.photo_state(good), hub.photo_state(bad)) == ("held", "confirmed", None)
+    assert (rig.photo_state(bad), rig.photo_state(good), hub.photo_state(bad)) == (
+        "held",
+        "confirmed",
+        None,
+    )
 
 
 def real_model(path, **members):
     starter = ModelFile.load(STARTER)
     path.write_bytes(
-        pack(starter.card.model_copy(update={"trial_only": False, "name": path.stem}), starter.members | members)
+        pack(
+            starter.card.model_copy(update={"trial_only": False, "name": path.stem}),
+            starter.members | members,
+        )
     )
     return ModelFile.load(path)
 
@@ -242,7 +315,12 @@ def test_a_new_model_is_switched_in_only_after_its_self_test_passes(make, tmp_pa
     rig, hub = make("rig"), make("hub")
     hub.install_model(good := real_model(tmp_path / "good.wfm"))
     assert sync(rig, Link(hub)).new_model == "good"
-    hub.install_model(real_model(tmp_path / "bad.wfm", **{"reference/crowded.jpg": good.member("reference/large.jpg")}))
+    hub.install_model(
+        real_model(
+            tmp_path / "bad.wfm",
+            **{"reference/crowded.jpg": good.member("reference/large.jpg")},
+        )
+    )
     assert "self-test" in sync(rig, Link(hub)).problems[0]
     assert rig.model_file().id == rig.current_model().id == good.id
 
@@ -259,16 +337,27 @@ def test_a_backup_never_replaces_records_that_only_it_has(make):
     rig, other = make("rig"), make("other")
     log(other, b"1", {})
     other.db.close()
-    assert "holds records" in run("backup", other.folder, "--data", rig.folder, status=1).stderr
-    assert "is the stick mounted" in run("sync", rig.folder / "nowhere", "--data", rig.folder, status=1).stderr
+    assert (
+        "holds records"
+        in run("backup", other.folder, "--data", rig.folder, status=1).stderr
+    )
+    assert (
+        "is the stick mounted"
+        in run("sync", rig.folder / "nowhere", "--data", rig.folder, status=1).stderr
+    )
 
 
-def test_records_that_the_hub_refuses_stay_on_the_stick_and_hold_up_no_others(make, tmp_path):
+def test_records_that_the_hub_refuses_stay_on_the_stick_and_hold_up_no_others(
+    make, tmp_path
+):
     rig, demo, hub, stick = make("rig"), make("demo"), make("hub"), tmp_path / "stick"
     log(hub, b"0", {})
     frame, _ = log(rig, b"1", {"daisy": 1}), log(demo, b"2", {}, demo=True)
     for copy in (rig, demo):
         sync(copy, Stick(stick))
-    assert "holds real frames" in run("sync", "--collect", stick, "--data", hub.folder, status=1).stderr
+    assert (
+        "holds real frames"
+        in run("sync", "--collect", stick, "--data", hub.folder, status=1).stderr
+    )
     assert (read_status(hub.db).frames, hub.photo_state(frame)) == (2, "collected")
     assert len(Stick(stick).to_hub.contents()) == len(Stick(stick).photo_files()) == 1

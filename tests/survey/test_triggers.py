@@ -29,12 +29,19 @@ def pins(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     ("closed_s", "expected"),
-    [([0.2], ["press"]), ([2], ["hold"]), ([0.001], []), ([0.001, 0.002, 0.2, 0.001], ["press"])],
+    [
+        ([0.2], ["press"]),
+        ([2], ["hold"]),
+        ([0.001], []),
+        ([0.001, 0.002, 0.2, 0.001], ["press"]),
+    ],
     ids=["press", "hold", "noise", "bounce"],
 )
 def test_button_acts_once_on_release(pins, clock, closed_s, expected):
     heard = []
-    with triggers.button(15, lambda: heard.append("press"), lambda: heard.append("hold")):
+    with triggers.button(
+        15, lambda: heard.append("press"), lambda: heard.append("hold")
+    ):
         pin = pins.pin("GPIO22")  # Header pin 15.
         for seconds in closed_s:
             pin.drive_low()
@@ -56,7 +63,9 @@ def test_jetson_button_is_read_by_header_pin_and_released(monkeypatch, tmp_path,
         clock.now += 0.1
         return levels.pop(0) if levels else 1
 
-    gpio = SimpleNamespace(BOARD=10, IN=1, LOW=0, input=read, setmode=calls.append, cleanup=calls.append)
+    gpio = SimpleNamespace(
+        BOARD=10, IN=1, LOW=0, input=read, setmode=calls.append, cleanup=calls.append
+    )
     gpio.setup = lambda pin, direction: calls.append((pin, direction))
     monkeypatch.setitem(sys.modules, "Jetson", SimpleNamespace(GPIO=gpio))
     monkeypatch.setattr(triggers, "JETSON_RELEASE", tmp_path)
@@ -72,7 +81,10 @@ def test_keys_act_without_enter_and_the_terminal_is_restored(monkeypatch):
     heard, before = SimpleQueue(), termios.tcgetattr(terminal)
     with os.fdopen(terminal) as stdin:
         monkeypatch.setattr(sys, "stdin", stdin)
-        with triggers.keys({" ": lambda: heard.put("shoot"), "n": lambda: heard.put("next")}, lambda: heard.put("end")):
+        with triggers.keys(
+            {" ": lambda: heard.put("shoot"), "n": lambda: heard.put("next")},
+            lambda: heard.put("end"),
+        ):
             os.write(keyboard, b" x\xffN")
             assert [heard.get(timeout=20) for _ in range(2)] == ["shoot", "next"]
         assert termios.tcgetattr(terminal) == before

@@ -26,7 +26,12 @@ sync_api = pytest.importorskip("playwright.sync_api")
 expect = sync_api.expect
 expect.set_options(timeout=60_000)
 HOSTILE = "<script>window.hacked=1</script>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 
 
 @pytest.fixture(scope="module")
@@ -50,15 +55,29 @@ def page(browser):
 @pytest.fixture
 def frame(survey, tmp_path):
     exif = Image.Exif()
-    exif.get_ifd(0x8825).update({1: "N", 2: (51.0, 26.0, 0.0), 3: "E", 4: (5.0, 28.0, 0.0)})
+    exif.get_ifd(0x8825).update(
+        {1: "N", 2: (51.0, 26.0, 0.0), 3: "E", 4: (5.0, 28.0, 0.0)}
+    )
     photo = write_meadow(tmp_path / "a.jpg", {"daisy": 4, "rose": 1}, exif=exif)
-    (line,) = lines("capture", "--source", photo, "--site", HOSTILE, "--plot", "1", "--data", survey.folder)
+    (line,) = lines(
+        "capture",
+        "--source",
+        photo,
+        "--site",
+        HOSTILE,
+        "--plot",
+        "1",
+        "--data",
+        survey.folder,
+    )
     return line["frame_id"]
 
 
 @contextmanager
 def served(survey, secure=False):
-    with Server(survey, office_routers(survey), "127.0.0.1", 0, secure).in_background() as server:
+    with Server(
+        survey, office_routers(survey), "127.0.0.1", 0, secure
+    ).in_background() as server:
         yield server.url
 
 
@@ -70,7 +89,9 @@ def url(survey):
 
 def reported(url):
     totals = {}
-    for row in csv.DictReader(io.StringIO(httpx.get(f"{url}/download/csv").content.decode("utf-8-sig"))):
+    for row in csv.DictReader(
+        io.StringIO(httpx.get(f"{url}/download/csv").content.decode("utf-8-sig"))
+    ):
         totals[row["species"]] = totals.get(row["species"], 0) + int(row["count"])
     return totals
 
@@ -79,13 +100,34 @@ def edits(page, number):
     expect(page.locator("#history li")).to_have_count(number)
 
 
-def test_capture_from_the_demo_camera_correct_a_count_and_see_the_report_change(page, tmp_path):
-    command = [sys.executable, "-m", "survey", "capture", "--source", "demo", "--serve", "--port", "0", "--plot", "1"]
+def test_capture_from_the_demo_camera_correct_a_count_and_see_the_report_change(
+    page, tmp_path
+):
+    command = [
+        sys.executable,
+        "-m",
+        "survey",
+        "capture",
+        "--source",
+        "demo",
+        "--serve",
+        "--port",
+        "0",
+        "--plot",
+        "1",
+    ]
     with subprocess.Popen(
-        [*command, "--data", tmp_path / "rig"], stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        [*command, "--data", tmp_path / "rig"],
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
     ) as rig:
         try:
-            url = next(match[0] for line in rig.stderr if (match := re.search(r"http://127.0.0.1:\d+", line)))
+            url = next(
+                match[0]
+                for line in rig.stderr
+                if (match := re.search(r"http://127.0.0.1:\d+", line))
+            )
             page.set_viewport_size({"width": 360, "height": 640})
             page.goto(f"{url}/field")
             expect(page.locator("#live")).to_have_attribute("src", re.compile("^blob:"))
@@ -109,14 +151,19 @@ def test_capture_from_the_demo_camera_correct_a_count_and_see_the_report_change(
             page.keyboard.type("nu")
             edits(page, 1)
             after = reported(url)
-            assert (after["unknown flower"], sum(after.values())) == (1, sum(before.values()))
+            assert (after["unknown flower"], sum(after.values())) == (
+                1,
+                sum(before.values()),
+            )
             page.click("h1 a")
             expect(page.locator("main")).to_contain_text("unknown flower")
         finally:
             rig.terminate()
 
 
-def test_every_correction_can_be_made_by_keyboard_and_a_hostile_name_stays_text(page, url, survey, frame):
+def test_every_correction_can_be_made_by_keyboard_and_a_hostile_name_stays_text(
+    page, url, survey, frame
+):
     page.goto(f"{url}/frames/{frame}")
     page.keyboard.type(f"ns{HOSTILE}\n")
     edits(page, 1)
@@ -133,24 +180,40 @@ def test_every_correction_can_be_made_by_keyboard_and_a_hostile_name_stays_text(
     page.keyboard.type("zar")
     expect(page.locator("#standing")).to_contain_text("Reviewed by")
     state = survey.frame(frame)
-    assert (len(state.flowers), state.counts[HOSTILE], review_queue(survey, 9)) == (6, 1, [])
-    for path in ("/", f"/sites/{site_id(HOSTILE)}", f"/plots/{plot_id(HOSTILE, '1')}", "/species", f"/frames/{frame}"):
+    assert (len(state.flowers), state.counts[HOSTILE], review_queue(survey, 9)) == (
+        6,
+        1,
+        [],
+    )
+    for path in (
+        "/",
+        f"/sites/{site_id(HOSTILE)}",
+        f"/plots/{plot_id(HOSTILE, '1')}",
+        "/species",
+        f"/frames/{frame}",
+    ):
         page.goto(url + path)
         expect(page.locator("main")).to_contain_text(HOSTILE)
         assert page.evaluate("window.hacked") is None
 
 
-def test_a_box_is_drawn_with_the_mouse_where_the_photo_shows_it(page, url, survey, frame):
+def test_a_box_is_drawn_with_the_mouse_where_the_photo_shows_it(
+    page, url, survey, frame
+):
     page.goto(f"{url}/frames/{frame}")
     expect(page.locator("#stage img")).to_have_attribute("style", re.compile("scale"))
     shown = page.locator("#stage img").bounding_box()
     page.keyboard.down("Shift")
     page.mouse.move(shown["x"] + shown["width"] / 4, shown["y"] + shown["height"] / 4)
     page.mouse.down()
-    page.mouse.move(shown["x"] + shown["width"] / 2, shown["y"] + shown["height"] / 2, steps=3)
+    page.mouse.move(
+        shown["x"] + shown["width"] / 2, shown["y"] + shown["height"] / 2, steps=3
+    )
     page.mouse.up()
     edits(page, 1)
-    assert survey.frame(frame).flowers[-1].box == pytest.approx((240, 160, 480, 320), abs=2)
+    assert survey.frame(frame).flowers[-1].box == pytest.approx(
+        (240, 160, 480, 320), abs=2
+    )
 
 
 def test_the_grid_corrects_many_at_once_and_undoes_it(page, url, frame):
@@ -166,34 +229,64 @@ def test_the_grid_corrects_many_at_once_and_undoes_it(page, url, frame):
     expect(page.locator(".crops li")).to_have_count(4)
 
 
-def test_a_change_sent_twice_is_made_once_and_a_stale_review_is_refused(url, survey, frame):
+def test_a_change_sent_twice_is_made_once_and_a_stale_review_is_refused(
+    url, survey, frame
+):
     http = httpx.Client(base_url=url, headers={"X-Survey": "page"})
     added = {
         "batch": "a" * 8,
-        "changes": [{"frame": frame, "action": "flower", "box": [0, 0, 50, 50], "species": "rose"}],
+        "changes": [
+            {
+                "frame": frame,
+                "action": "flower",
+                "box": [0, 0, 50, 50],
+                "species": "rose",
+            }
+        ],
     }
-    versions = {http.post("/api/changes", json=added).json()["version"] for _ in range(2)}
+    versions = {
+        http.post("/api/changes", json=added).json()["version"] for _ in range(2)
+    }
     assert len(versions) == len(survey.frame(frame).rows(FlowerFix)) == 1
-    stale = {"batch": "b" * 8, "changes": [{"frame": frame, "action": "review", "seen": "an earlier version"}]}
+    stale = {
+        "batch": "b" * 8,
+        "changes": [{"frame": frame, "action": "review", "seen": "an earlier version"}],
+    }
     assert http.post("/api/changes", json=stale).status_code == 409
 
 
 def test_served_photos_carry_no_position(url, survey, frame):
     assert Image.open(survey.photo_of(survey.frame(frame))).getexif().get_ifd(0x8825)
-    assert not Image.open(io.BytesIO(httpx.get(f"{url}/photos/{frame}?px=8192").content)).getexif()
+    assert not Image.open(
+        io.BytesIO(httpx.get(f"{url}/photos/{frame}?px=8192").content)
+    ).getexif()
 
 
 def test_every_page_photo_and_action_needs_a_login_when_shared(page, survey, frame):
-    routes = [route for router in office_routers(survey) for route in router.routes if route.path != "/login"]
+    routes = [
+        route
+        for router in office_routers(survey)
+        for route in router.routes
+        if route.path != "/login"
+    ]
     with served(survey, secure=True) as url:
         for route in routes:
             for method in route.methods:
                 path = re.sub(r"{\w+}", frame, route.path)
-                assert httpx.request(method, url + path, headers={"X-Survey": "1"}, verify=False).status_code == 401
+                assert (
+                    httpx.request(
+                        method, url + path, headers={"X-Survey": "1"}, verify=False
+                    ).status_code
+                    == 401
+                )
         page.goto(f"{url}/frames/{frame}")
         expect(page).to_have_url(f"{url}/login")
         page.goto("about:blank")
-        page.goto(run("hub", "login", "Ana", "--url", url, "--data", survey.folder).stdout.strip())
+        page.goto(
+            run(
+                "hub", "login", "Ana", "--url", url, "--data", survey.folder
+            ).stdout.strip()
+        )
         expect(page.locator("h1")).to_have_text("Sites")
         page.goto(f"{url}/frames/{frame}")
         page.keyboard.type("nu")
@@ -204,7 +297,9 @@ def test_every_page_photo_and_action_needs_a_login_when_shared(page, survey, fra
     assert len(routes) > 10
 
 
-def test_no_other_page_in_the_browser_can_read_or_change_anything(page, url, survey, frame, tmp_path):
+def test_no_other_page_in_the_browser_can_read_or_change_anything(
+    page, url, survey, frame, tmp_path
+):
     from functools import partial
     from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -216,7 +311,9 @@ def test_no_other_page_in_the_browser_can_read_or_change_anything(page, url, sur
       const image = Object.assign(new Image(), { src: `${url}/photos/${frame}` });
       return (await Promise.allSettled([fetch(`${url}/download/csv`), image.decode()])).map((r) => r.status);
     }"""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as other:
         Thread(target=other.serve_forever, daemon=True).start()
         page.goto(f"http://127.0.0.1:{other.server_port}/")
         assert page.evaluate(script, [url, frame]) == ["rejected", "rejected"]

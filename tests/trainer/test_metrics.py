@@ -20,26 +20,42 @@ FLOWERS5 = Path(__file__).parents[3] / "shared/data/flowers5/valid"
 
 
 def boxes(*numbers):
-    return np.array([(20 * n, 0, 20 * n + 10, 10) for n in numbers], float).reshape(-1, 4)
+    return np.array([(20 * n, 0, 20 * n + 10, 10) for n in numbers], float).reshape(
+        -1, 4
+    )
 
 
 def outcome(found, truth, species=3):
     """`found` is (place, label, score) each, and `truth` (place, label)."""
-    scores = np.array([np.eye(species)[label] * value for _, label, value in found]).reshape(-1, species)
+    scores = np.array(
+        [np.eye(species)[label] * value for _, label, value in found]
+    ).reshape(-1, species)
     labels = np.array([label for _, label in truth], int)
     return metrics.PhotoOutcome(
-        Detections(boxes(*[f[0] for f in found]), scores), boxes(*[t[0] for t in truth]), labels
+        Detections(boxes(*[f[0] for f in found]), scores),
+        boxes(*[t[0] for t in truth]),
+        labels,
     )
 
 
 @pytest.mark.parametrize("real_photos", [False, True])
-def test_average_precision_agrees_with_pycocotools_on_a_networks_predictions(real_photos, request, tmp_path):
+def test_average_precision_agrees_with_pycocotools_on_a_networks_predictions(
+    real_photos, request, tmp_path
+):
     if real_photos and not FLOWERS5.exists():
         pytest.skip("the public datasets are not beside the checkout")
     counter, card = open_model(STARTER)
-    run = run_model(counter, read_datasets([FLOWERS5 if real_photos else request.getfixturevalue("dataset")]).photos)
+    run = run_model(
+        counter,
+        read_datasets(
+            [FLOWERS5 if real_photos else request.getfixturevalue("dataset")]
+        ).photos,
+    )
     write_coco(run.photos, tmp_path / "truth.json")
-    ids = {c["name"]: c["id"] for c in json.loads((tmp_path / "truth.json").read_text())["categories"]}
+    ids = {
+        c["name"]: c["id"]
+        for c in json.loads((tmp_path / "truth.json").read_text())["categories"]
+    }
     results = [
         {
             "image_id": number,
@@ -48,7 +64,9 @@ def test_average_precision_agrees_with_pycocotools_on_a_networks_predictions(rea
             "bbox": [*box[:2], *(box[2:] - box[:2])],
         }
         for number, found in enumerate((outcome.found for outcome in run.outcomes), 1)
-        for box, label, value in zip(found.boxes, found.labels, found.scores, strict=True)
+        for box, label, value in zip(
+            found.boxes, found.labels, found.scores, strict=True
+        )
         if card.species[label] in ids
     ]
     truth = COCO(tmp_path / "truth.json")
@@ -58,11 +76,18 @@ def test_average_precision_agrees_with_pycocotools_on_a_networks_predictions(rea
     theirs.accumulate()
     precision, ours = theirs.eval["precision"][:, :, :, 0, 0], score(run, card)
     assert 0.1 < precision.mean() < 0.99
-    assert (ours["ap50"], ours["ap50_95"]) == pytest.approx((precision[0].mean(), precision.mean()), abs=1e-4)
+    assert (ours["ap50"], ours["ap50_95"]) == pytest.approx(
+        (precision[0].mean(), precision.mean()), abs=1e-4
+    )
 
 
 def test_average_precision_is_not_capped_at_100_boxes():
-    assert metrics.ap50([outcome([(n, 0, 0.9) for n in range(704)], [(n, 0) for n in range(704)])]) == 1
+    assert (
+        metrics.ap50(
+            [outcome([(n, 0, 0.9) for n in range(704)], [(n, 0) for n in range(704)])]
+        )
+        == 1
+    )
 
 
 def test_thresholds_are_chosen_per_species_for_the_least_count_error():
@@ -89,10 +114,19 @@ def test_the_figures_of_a_worked_example():
         outcome([(0, 0, 0.9), (1, 1, 0.8), (2, 0, 0.2)], [(0, 0), (1, 0), (2, 0)]),
         outcome([(0, 0, 0.9), (5, 2, 0.9), (6, 2, 0.9)], [(0, 0)]),
     ]
-    scores = score(Run([LabelledPhoto(Path("a"), None, None, ())] * 2, outcomes, {}), config)
-    assert scores["confusion"]["rows_are_true"] == [[2, 1, 0, 1], [0] * 4, [0] * 4, [0, 0, 2, 0]]
+    scores = score(
+        Run([LabelledPhoto(Path("a"), None, None, ())] * 2, outcomes, {}), config
+    )
+    assert scores["confusion"]["rows_are_true"] == [
+        [2, 1, 0, 1],
+        [0] * 4,
+        [0] * 4,
+        [0, 0, 2, 0],
+    ]
     assert scores["percent_correct"] == 50
     assert scores["count_error"] == {"value": 5 / 4, "low": 1, "high": 2}
     assert scores["count_bias"]["value"] == 1 / 4
-    assert scores["richness_error"]["value"] == 1 / 2  # "other flower" adds no richness.
+    assert (
+        scores["richness_error"]["value"] == 1 / 2
+    )  # "other flower" adds no richness.
     assert scores["species"]["b"]["ap50"] is None

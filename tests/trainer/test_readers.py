@@ -30,7 +30,10 @@ def photo(path, size=(200, 100), orientation=1):
 
 def voc(boxes=BOXES, size=(200, 100), filename="a.jpg"):
     edges = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
-    objects = "".join(f"<object><name>{n}</name><bndbox>{edges.format(*box)}</bndbox></object>" for n, box in boxes)
+    objects = "".join(
+        f"<object><name>{n}</name><bndbox>{edges.format(*box)}</bndbox></object>"
+        for n, box in boxes
+    )
     stated = "<size><width>{}</width><height>{}</height></size>".format(*size)
     return f"<annotation><filename>{filename}</filename>{stated}{objects}</annotation>"
 
@@ -38,10 +41,19 @@ def voc(boxes=BOXES, size=(200, 100), filename="a.jpg"):
 COCO = json.dumps(
     {
         "images": [{"id": 7, "file_name": "a.jpg", "width": 200, "height": 100}],
-        "categories": [{"id": 0, "name": "unused parent"}, {"id": 3, "name": "rose"}, {"id": 9, "name": "daisy"}],
+        "categories": [
+            {"id": 0, "name": "unused parent"},
+            {"id": 3, "name": "rose"},
+            {"id": 9, "name": "daisy"},
+        ],
         "annotations": [
             {"image_id": 7, "category_id": 9, "bbox": [20, 10, 40, 40]},
-            {"image_id": 7, "category_id": 3, "bbox": [], "segmentation": [[100, 40, 180, 70, 150, 100]]},
+            {
+                "image_id": 7,
+                "category_id": 3,
+                "bbox": [],
+                "segmentation": [[100, 40, 180, 70, 150, 100]],
+            },
         ],
     }
 )
@@ -56,14 +68,20 @@ FORMS = {
     "voc with zero size": {"a.xml": voc(size=(0, 0))},
     "voc with a wrong size": {"a.xml": voc(size=(640, 480))},
     "voc with swapped sides": {"a.xml": voc(size=(100, 200))},
-    "voc drawn on a larger copy": {"a.xml": voc([(n, np.array(b) * 2) for n, b in BOXES], (400, 200))},
+    "voc drawn on a larger copy": {
+        "a.xml": voc([(n, np.array(b) * 2) for n, b in BOXES], (400, 200))
+    },
     "voc reversed, fractional, outside": {
         "a.xml": voc([("daisy", ("60,0", 50.0, 20, 10)), ("rose", (100, 40, 180, 101))])
     },
-    "voc with empty boxes": {"a.xml": voc([*BOXES, ("rose", (5, 5, 5, 5)), ("rose", (300, 0, 320, 9))])},
+    "voc with empty boxes": {
+        "a.xml": voc([*BOXES, ("rose", (5, 5, 5, 5)), ("rose", (300, 0, 320, 9))])
+    },
     "voc from windows": {"A.XML": "\ufeff" + voc().replace("><", ">\r\n<")},
     "voc in utf-16": {"a.xml": voc().encode("utf-16")},
-    "voc that declares another encoding": {"a.xml": f'<?xml version="1.0" encoding="utf-8"?>{voc()}'.encode("utf-16")},
+    "voc that declares another encoding": {
+        "a.xml": f'<?xml version="1.0" encoding="utf-8"?>{voc()}'.encode("utf-16")
+    },
     "voc with capitals and a namespace": {
         "a.xml": voc()
         .title()
@@ -71,20 +89,44 @@ FORMS = {
         .replace("Daisy", "daisy")
         .replace("Rose", "rose")
     },
-    "coco with a windows path": {"c.json": COCO.replace("a.jpg", r"C:\\Foto's\\IMAGES\\A.jpg").encode("utf-16")},
-    "yolo in utf-16": {"a.txt": YOLO.encode("utf-16"), "DATA.YAML": "Names: [daisy, rose]".encode("utf-16")},
+    "coco with a windows path": {
+        "c.json": COCO.replace("a.jpg", r"C:\\Foto's\\IMAGES\\A.jpg").encode("utf-16")
+    },
+    "yolo in utf-16": {
+        "a.txt": YOLO.encode("utf-16"),
+        "DATA.YAML": "Names: [daisy, rose]".encode("utf-16"),
+    },
     "coco": {"annotations/instances.json": COCO},
     "cvat": {"annotations.xml": CVAT},
-    "yolo": {"labels/a.txt": YOLO, "data.yaml": "train: ../train/images\nnames: [daisy, rose]"},
-    "yolo with numbered names": {"labels/a.txt": YOLO, "data.yaml": "names:\n  1: rose\n  0: daisy"},
+    "yolo": {
+        "labels/a.txt": YOLO,
+        "data.yaml": "train: ../train/images\nnames: [daisy, rose]",
+    },
+    "yolo with numbered names": {
+        "labels/a.txt": YOLO,
+        "data.yaml": "names:\n  1: rose\n  0: daisy",
+    },
     "yolo from a dutch windows": {
         "a.txt": YOLO.replace(".", ",").replace("\n", "\r\n"),
         "classes.txt": "\ufeffdaisy\r\nrose\r\n",
     },
-    "yolo names from powershell": {"a.txt": YOLO, "classes.txt": "daisy\r\nrose\r\n\r\n".encode("utf-16")},
+    "yolo names from powershell": {
+        "a.txt": YOLO,
+        "classes.txt": "daisy\r\nrose\r\n\r\n".encode("utf-16"),
+    },
     "voc beside a coco split": {"a.xml": voc(), "train.json": COCO},
-    "voc with a run inside": {"a.xml": voc(), "run/run.id": "", "run/valid.json": COCO.replace("rose", "old")},
-    "all at once": {"a.xml": voc(), "c.json": COCO, "annotations.xml": CVAT, "a.txt": YOLO, "obj.names": "daisy\nrose"},
+    "voc with a run inside": {
+        "a.xml": voc(),
+        "run/run.id": "",
+        "run/valid.json": COCO.replace("rose", "old"),
+    },
+    "all at once": {
+        "a.xml": voc(),
+        "c.json": COCO,
+        "annotations.xml": CVAT,
+        "a.txt": YOLO,
+        "obj.names": "daisy\nrose",
+    },
 }
 
 
@@ -94,7 +136,11 @@ def test_every_form_gives_the_same_boxes(tmp_path, form):
     for name, text in FORMS[form].items():
         write(tmp_path / name, text)
     (found,) = read_datasets([tmp_path]).photos
-    assert (found.path, found.size, found.names) == (tmp_path / "images/a.JPG", (200, 100), ("daisy", "rose"))
+    assert (found.path, found.size, found.names) == (
+        tmp_path / "images/a.JPG",
+        (200, 100),
+        ("daisy", "rose"),
+    )
     assert found.boxes == pytest.approx(np.array([box for _, box in BOXES]), abs=1e-3)
 
 
@@ -119,39 +165,69 @@ def test_boxes_drawn_before_or_after_exif_rotation_land_on_the_flower(tmp_path, 
 def test_an_empty_label_file_is_a_negative_and_a_missing_one_is_not(tmp_path):
     for name in "abcd":
         photo(tmp_path / f"{name}.jpg")
-    for name, text in {"a.xml": voc([]), "b.txt": "", "c.xml": "", "classes.txt": "daisy"}.items():
+    for name, text in {
+        "a.xml": voc([]),
+        "b.txt": "",
+        "c.xml": "",
+        "classes.txt": "daisy",
+    }.items():
         write(tmp_path / name, text)
     dataset = read_datasets([tmp_path])
-    assert sorted((p.path.stem, p.names) for p in dataset.photos) == [("a", ()), ("b", ()), ("c", ())]
-    assert [(finding.kind, finding.path.name) for finding in dataset.findings] == [("no label file", "d.jpg")]
+    assert sorted((p.path.stem, p.names) for p in dataset.photos) == [
+        ("a", ()),
+        ("b", ()),
+        ("c", ()),
+    ]
+    assert [(finding.kind, finding.path.name) for finding in dataset.findings] == [
+        ("no label file", "d.jpg")
+    ]
 
 
 def test_labels_that_differ_in_case_spaces_or_asterisk_are_one_species(tmp_path):
-    names = ["Buttercup * (aggregate)", "Buttercup * (aggregate)", "Buttercup (aggregate)*", " buttercup(Aggregate)"]
+    names = [
+        "Buttercup * (aggregate)",
+        "Buttercup * (aggregate)",
+        "Buttercup (aggregate)*",
+        " buttercup(Aggregate)",
+    ]
     photo(tmp_path / "a.jpg")
     write(tmp_path / "a.xml", voc([(name, BOXES[0][1]) for name in names]))
-    assert boxes_per_species(read_datasets([tmp_path]).photos) == {"Buttercup (aggregate)": 4}
+    assert boxes_per_species(read_datasets([tmp_path]).photos) == {
+        "Buttercup (aggregate)": 4
+    }
 
 
-@pytest.mark.parametrize(("photos", "labels"), [("images/{}", "labels/{}"), ("{}/images", "{}/labels")])
+@pytest.mark.parametrize(
+    ("photos", "labels"), [("images/{}", "labels/{}"), ("{}/images", "{}/labels")]
+)
 def test_given_splits_are_read_though_file_names_repeat(tmp_path, photos, labels):
     write(tmp_path / "data.yaml", "names: [daisy, rose, tulip]")
     for label, split in enumerate(["train", "val", "test"]):
         photo(tmp_path / photos.format(split) / "a.jpg", (200 + label, 100))
         write(tmp_path / labels.format(split) / "a.txt", f"{label} .5 .5 .1 .1")
-    found = {(p.split, p.size.width, *p.names) for p in read_datasets([tmp_path]).photos}
-    assert found == {("train", 200, "daisy"), ("valid", 201, "rose"), ("test", 202, "tulip")}
+    found = {
+        (p.split, p.size.width, *p.names) for p in read_datasets([tmp_path]).photos
+    }
+    assert found == {
+        ("train", 200, "daisy"),
+        ("valid", 201, "rose"),
+        ("test", 202, "tulip"),
+    }
 
 
 def test_split_folders_named_one_by_one_keep_their_splits(tmp_path):
     for split in ("train", "test"):
         photo(tmp_path / split / "a.jpg")
         write(tmp_path / split / "a.xml", voc())
-    assert [p.split for p in read_datasets([tmp_path / "train", tmp_path / "test"]).photos] == ["train", "test"]
+    assert [
+        p.split for p in read_datasets([tmp_path / "train", tmp_path / "test"]).photos
+    ] == ["train", "test"]
     assert [p.split for p in read_datasets([tmp_path / "test"]).photos] == [None]
 
 
-def test_labels_whose_photo_is_gone_do_not_land_on_its_namesake_in_another_split(tmp_path):
+def test_labels_whose_photo_is_gone_do_not_land_on_its_namesake_in_another_split(
+    tmp_path,
+):
     photo(tmp_path / "train/a.jpg")
     write(tmp_path / "train/a.xml", voc())
     write(tmp_path / "test/a.xml", voc(BOXES[:1]))
@@ -160,11 +236,17 @@ def test_labels_whose_photo_is_gone_do_not_land_on_its_namesake_in_another_split
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("form", ["voc", "coco", "cvat", "yolo", "yolo from a dutch windows"])
+@pytest.mark.parametrize(
+    "form", ["voc", "coco", "cvat", "yolo", "yolo from a dutch windows"]
+)
 def test_class_names_keep_their_accents(tmp_path, form, encoding):
     photo(tmp_path / "a.jpg")
     for name, text in FORMS[form].items():
-        text = text.lstrip("\ufeff").replace("daisy", "pâquerette").replace("rose", "Hippocrépis")
+        text = (
+            text.lstrip("\ufeff")
+            .replace("daisy", "pâquerette")
+            .replace("rose", "Hippocrépis")
+        )
         write(tmp_path / name, text.encode(encoding))
     assert read_datasets([tmp_path]).photos[0].names == ("pâquerette", "Hippocrépis")
 
@@ -175,69 +257,131 @@ def test_litter_beside_the_class_names_a_level_up_is_passed_over(tmp_path):
     write(tmp_path / "data.yaml", "test: test/images\nnames: [daisy, rose]")
     for name in ("._data.yaml", "test/labels/._a.txt", "test/images/Thumbs.db"):
         write(tmp_path / name, b"\0\5\x16\7\0\2\0\0Mac OS X\x81")
-    assert [(p.names, p.split) for p in read_datasets([tmp_path / "test"]).photos] == [(("daisy", "rose"), None)]
+    assert [(p.names, p.split) for p in read_datasets([tmp_path / "test"]).photos] == [
+        (("daisy", "rose"), None)
+    ]
 
 
 @pytest.mark.parametrize(
     ("places", "splits"),
     [
-        ("train: set/images/mei\nval: set/images/juni\ntest: set/images/juli", ["train", "valid", "test"]),
-        ("path: set\ntrain: [images/mei, images/juli]\nval: images/juni\ntest:", ["train", "valid", "train"]),
-        ("path: D:\\Werk\\Set\ntrain: Images\\Mei\nval: Images\\Juni", ["train", "valid", None]),
-        ("train: ../set/images\nval: ../set/images/juli\ntest: ../gone", ["train", "train", "valid"]),
+        (
+            "train: set/images/mei\nval: set/images/juni\ntest: set/images/juli",
+            ["train", "valid", "test"],
+        ),
+        (
+            "path: set\ntrain: [images/mei, images/juli]\nval: images/juni\ntest:",
+            ["train", "valid", "train"],
+        ),
+        (
+            "path: D:\\Werk\\Set\ntrain: Images\\Mei\nval: Images\\Juni",
+            ["train", "valid", None],
+        ),
+        (
+            "train: ../set/images\nval: ../set/images/juli\ntest: ../gone",
+            ["train", "train", "valid"],
+        ),
         ("train: learn.txt\nval: check.txt", ["train", "valid", "train"]),
         ("train: set/images\nval: set/images", [None, None, None]),
     ],
-    ids=["folders", "path and lists", "windows", "nested", "list files", "one folder twice"],
+    ids=[
+        "folders",
+        "path and lists",
+        "windows",
+        "nested",
+        "list files",
+        "one folder twice",
+    ],
 )
 def test_the_paths_in_data_yaml_give_the_splits(tmp_path, places, splits):
     months = ["mei", "juni", "juli"]
     for month in months:
         photo(tmp_path / f"set/images/{month}/a.jpg")
         write(tmp_path / f"set/labels/{month}/a.txt", YOLO)
-    write(tmp_path / "learn.txt", "./set/images/mei/a.jpg\r\nD:\\set\\images\\juli\\A.JPG\r\n")
+    write(
+        tmp_path / "learn.txt",
+        "./set/images/mei/a.jpg\r\nD:\\set\\images\\juli\\A.JPG\r\n",
+    )
     write(tmp_path / "check.txt", "set/images/juni/a.jpg")
     write(tmp_path / "data.yaml", f"{places}\nnames: [daisy, rose]")
-    assert {p.path.parent.name: p.split for p in read_datasets([tmp_path]).photos} == dict(
-        zip(months, splits, strict=True)
-    )
+    assert {
+        p.path.parent.name: p.split for p in read_datasets([tmp_path]).photos
+    } == dict(zip(months, splits, strict=True))
 
 
-def test_a_split_path_that_leads_nowhere_is_named_when_photos_are_left_without_a_split(tmp_path):
+def test_a_split_path_that_leads_nowhere_is_named_when_photos_are_left_without_a_split(
+    tmp_path,
+):
     photo(tmp_path / "juni/a.jpg")
     write(tmp_path / "juni/a.txt", YOLO)
     write(tmp_path / "data.yaml", "val: jnui\nnames: [daisy, rose]")
-    assert [finding.detail for finding in read_datasets([tmp_path]).findings] == ["val: ./jnui is not here"]
+    assert [finding.detail for finding in read_datasets([tmp_path]).findings] == [
+        "val: ./jnui is not here"
+    ]
 
 
-@pytest.mark.parametrize("spelling", ["2026-06-01", "2026/6/1", "2026:06:01 09:30:00", "2026-06-01T09:30+02:00"])
+@pytest.mark.parametrize(
+    "spelling",
+    ["2026-06-01", "2026/6/1", "2026:06:01 09:30:00", "2026-06-01T09:30+02:00"],
+)
 def test_a_day_with_the_year_first_is_read(tmp_path, spelling):
     photo(tmp_path / "a.jpg")
-    write(tmp_path / "a.xml", voc().replace("<size>", f"<date_taken>{spelling}</date_taken><size>"))
+    write(
+        tmp_path / "a.xml",
+        voc().replace("<size>", f"<date_taken>{spelling}</date_taken><size>"),
+    )
     assert read_datasets([tmp_path]).photos[0].known.day == date(2026, 6, 1)
 
 
-ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+ALIASES = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)
+)
 REFUSED = {
-    "day first": ("a.xml", voc().replace("<size>", "<date_taken>01-06-2026</date_taken><size>"), "year, month and day"),
+    "day first": (
+        "a.xml",
+        voc().replace("<size>", "<date_taken>01-06-2026</date_taken><size>"),
+        "year, month and day",
+    ),
     "deep xml": ("a.xml", "<a>" * 200, "nested too deeply"),
     "deep json": ("a.json", "[" * 100_000, "nested too deeply"),
     "deep yaml": ("data.yaml", "- " * 2000, "nested too deeply"),
     "nested aliases": ("data.yaml", f"{ALIASES}names: [*a60]", "must be a list"),
-    "nested aliases as paths": ("data.yaml", f"{ALIASES}names: [daisy]\ntrain: *a60", "must each be a path"),
-    "repeated aliases": ("data.yaml", f"a: &a {'x' * 10_000}\nnames: [{'*a, ' * 101}]", "aliases unfold"),
+    "nested aliases as paths": (
+        "data.yaml",
+        f"{ALIASES}names: [daisy]\ntrain: *a60",
+        "must each be a path",
+    ),
+    "repeated aliases": (
+        "data.yaml",
+        f"a: &a {'x' * 10_000}\nnames: [{'*a, ' * 101}]",
+        "aliases unfold",
+    ),
     "long names": ("classes.txt", "a\n" * 500_001, "limit of 1 MB"),
-    "long label": ("a.xml", voc([("a" * 201, (1, 2, 3, 4))]), "limit of 200 characters"),
-    "crowded voc": ("a.xml", f"<annotation>{'<object/>' * 20_001}</annotation>", "20,000 boxes"),
+    "long label": (
+        "a.xml",
+        voc([("a" * 201, (1, 2, 3, 4))]),
+        "limit of 200 characters",
+    ),
+    "crowded voc": (
+        "a.xml",
+        f"<annotation>{'<object/>' * 20_001}</annotation>",
+        "20,000 boxes",
+    ),
     "crowded yolo": ("a.txt", "0 .5 .5 .1 .1\n" * 20_001, "20,000 boxes"),
 }
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_a_label_file_that_is_ambiguous_or_past_a_limit_is_refused_by_name(tmp_path, case):
+def test_a_label_file_that_is_ambiguous_or_past_a_limit_is_refused_by_name(
+    tmp_path, case
+):
     name, text, cause = REFUSED[case]
     photo(tmp_path / "a.jpg")
-    for file, content in {"a.txt": YOLO, "obj.names": "daisy\nrose", name: text}.items():
+    for file, content in {
+        "a.txt": YOLO,
+        "obj.names": "daisy\nrose",
+        name: text,
+    }.items():
         write(tmp_path / file, content)
     with pytest.raises(BadLabels, match=f"{name}.*{cause}"):
         read_datasets([tmp_path])
@@ -249,7 +393,10 @@ def test_a_label_file_that_is_ambiguous_or_past_a_limit_is_refused_by_name(tmp_p
         ({"classes.txt": "daisy\n\nrose"}, "blank line"),
         ({"data.yaml": "names: daisy, rose"}, "must be a list"),
         ({"data.yaml": "names: [daisy, rose]\nkpt_shape: [2, 3]"}, "keypoints"),
-        ({"data.yaml": "names: [daisy, rose]", "classes.txt": "rose\ndaisy"}, "name the classes differently"),
+        (
+            {"data.yaml": "names: [daisy, rose]", "classes.txt": "rose\ndaisy"},
+            "name the classes differently",
+        ),
     ],
 )
 def test_class_names_that_could_be_read_two_ways_are_refused(tmp_path, files, message):
@@ -265,7 +412,10 @@ def test_vocs_image_sets_give_the_splits(tmp_path):
         photo(tmp_path / f"JPEGImages/{name}.jpg")
         write(tmp_path / f"Annotations/{name}.xml", voc())
         write(tmp_path / f"ImageSets/Main/{split}.txt", f"{name}\n")
-    assert [found.split for found in read_datasets([tmp_path]).photos] == ["train", "valid"]
+    assert [found.split for found in read_datasets([tmp_path]).photos] == [
+        "train",
+        "valid",
+    ]
 
 
 def test_all_bad_files_are_named_in_one_run_with_their_line_or_object(tmp_path):
@@ -302,30 +452,77 @@ def test_all_bad_files_are_named_in_one_run_with_their_line_or_object(tmp_path):
     assert [text for text in expected if text not in str(error.value)] == []
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.sampled_from(["a.xml", "c.json", "annotations.xml", "a.txt", "data.yaml"]), st.data())
-def test_a_mangled_label_file_gives_boxes_inside_the_photo_or_a_clear_error(tmp_path, name, data):
-    files = FORMS["all at once"] | {"data.yaml": "path: .\ntrain: [a, a.txt]\nnames: {0: daisy, 1: rose}"}
-    files["a.xml"] = voc().replace("<size>", "<date_taken>2026-06-01</date_taken><habitat>marsh</habitat><size>")
+@settings(
+    max_examples=300,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(
+    st.sampled_from(["a.xml", "c.json", "annotations.xml", "a.txt", "data.yaml"]),
+    st.data(),
+)
+def test_a_mangled_label_file_gives_boxes_inside_the_photo_or_a_clear_error(
+    tmp_path, name, data
+):
+    files = FORMS["all at once"] | {
+        "data.yaml": "path: .\ntrain: [a, a.txt]\nnames: {0: daisy, 1: rose}"
+    }
+    files["a.xml"] = voc().replace(
+        "<size>", "<date_taken>2026-06-01</date_taken><habitat>marsh</habitat><size>"
+    )
     start = data.draw(st.integers(0, len(files[name])))
     patch = data.draw(
-        st.sampled_from(["", "-", "1e999", "[]", "{}", "null", '"', "<", "\0", "9" * 30, "é", " ", "*a", "\\ud800"])
+        st.sampled_from(
+            [
+                "",
+                "-",
+                "1e999",
+                "[]",
+                "{}",
+                "null",
+                '"',
+                "<",
+                "\0",
+                "9" * 30,
+                "é",
+                " ",
+                "*a",
+                "\\ud800",
+            ]
+        )
     )
-    files[name] = files[name][:start] + patch + files[name][start + data.draw(st.integers(0, 12)) :]
+    files[name] = (
+        files[name][:start]
+        + patch
+        + files[name][start + data.draw(st.integers(0, 12)) :]
+    )
     photo(tmp_path / name / "a.jpg")
-    for own in {name, "a.txt", "data.yaml"} if name in ("a.txt", "data.yaml") else {name}:
+    for own in (
+        {name, "a.txt", "data.yaml"} if name in ("a.txt", "data.yaml") else {name}
+    ):
         write(tmp_path / name / own, files[own])
     try:
         photos = read_datasets([tmp_path / name]).photos
     except SurveyError as error:
         assert name in str(error)
     else:
-        assert all((p.boxes >= 0).all() and (p.boxes <= p.size.xyxy).all() for p in photos)
+        assert all(
+            (p.boxes >= 0).all() and (p.boxes <= p.size.xyxy).all() for p in photos
+        )
 
 
-@pytest.mark.skipif(not SHARED.exists(), reason="the public datasets are not beside the checkout")
+@pytest.mark.skipif(
+    not SHARED.exists(), reason="the public datasets are not beside the checkout"
+)
 def test_the_four_public_forms_of_one_set_agree():
     root = SHARED / "formats/one-set-four-ways"
-    forms = [read_datasets([form], need_photos=False).photos for form in root.iterdir() if form.is_dir()]
+    forms = [
+        read_datasets([form], need_photos=False).photos
+        for form in root.iterdir()
+        if form.is_dir()
+    ]
     assert [len(photos) for photos in forms] == [100] * 4
-    assert len(read_datasets([root], need_photos=False).photos) == 100  # Refused if any two disagree.
+    assert (
+        len(read_datasets([root], need_photos=False).photos) == 100
+    )  # Refused if any two disagree.

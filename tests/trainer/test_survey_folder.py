@@ -10,15 +10,42 @@ from survey_trainer.datasets.reader import read_datasets
 
 
 @pytest.mark.parametrize("form", ["voc", "coco"])
-def test_reviewed_frames_are_written_out_without_gps_or_unboxed_ground(survey, tmp_path, form):
+def test_reviewed_frames_are_written_out_without_gps_or_unboxed_ground(
+    survey, tmp_path, form
+):
     exif, data = Image.Exif(), ["--data", survey.folder]
-    exif.get_ifd(0x8825).update({1: "N", 2: (51.0, 26.0, 0.0), 3: "E", 4: (5.0, 28.0, 0.0)})
-    photos = [write_meadow(tmp_path / f"card/{seed}.jpg", {"daisy": 12}, seed, exif=exif) for seed in range(2)]
-    run("rig", "quadrat", photos[0], 0, 0, 480, 0, 480, 640, 0, 640, "--area-m2", 0.5, *data)
+    exif.get_ifd(0x8825).update(
+        {1: "N", 2: (51.0, 26.0, 0.0), 3: "E", 4: (5.0, 28.0, 0.0)}
+    )
+    photos = [
+        write_meadow(tmp_path / f"card/{seed}.jpg", {"daisy": 12}, seed, exif=exif)
+        for seed in range(2)
+    ]
+    run(
+        "rig",
+        "quadrat",
+        photos[0],
+        0,
+        0,
+        480,
+        0,
+        480,
+        640,
+        0,
+        640,
+        "--area-m2",
+        0.5,
+        *data,
+    )
     first, _ = lines("capture", "--source", tmp_path / "card", *data)
-    assert "no reviewed frame" in run("audit", survey.folder, command=main, status=1).stderr
+    assert (
+        "no reviewed frame"
+        in run("audit", survey.folder, command=main, status=1).stderr
+    )
     Edit(survey, "ana").review(survey.frame(first["frame_id"]))
-    run("convert", survey.folder, "--format", form, "-o", tmp_path / "out", command=main)
+    run(
+        "convert", survey.folder, "--format", form, "-o", tmp_path / "out", command=main
+    )
     (photo,) = read_datasets([tmp_path / "out"]).photos
     assert 0 < len(photo.names) == first["counts"]["daisy"] < 12
     assert photo.pixels_per_m2 == pytest.approx(960 * 640)

@@ -36,8 +36,14 @@ def density(fcus: NDArray[np.float64], areas_m2: NDArray[np.float64]) -> Density
     if plots == 1:
         return Density(total, area_m2, plots, ratio, None, None)
     residuals = fcus - ratio * areas_m2
-    margin = t_critical(plots - 1) * math.sqrt(residuals @ residuals * plots / (plots - 1)) / area_m2
-    return Density(total, area_m2, plots, ratio, max(0.0, ratio - margin), ratio + margin)
+    margin = (
+        t_critical(plots - 1)
+        * math.sqrt(residuals @ residuals * plots / (plots - 1))
+        / area_m2
+    )
+    return Density(
+        total, area_m2, plots, ratio, max(0.0, ratio - margin), ratio + margin
+    )
 
 
 @cache
@@ -45,7 +51,9 @@ def t_critical(freedom: int) -> float:
     """Student's, two-sided. Written as t = √freedom × tan(angle), its density is cos(angle)^(freedom - 1)."""
     edges = np.linspace(0, min(math.pi / 2, 8 / math.sqrt(freedom)), 8193)
     mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1))
-    return math.sqrt(freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, edges[1:]))
+    return math.sqrt(freedom) * math.tan(
+        np.interp(CONFIDENCE * mass[-1], mass, edges[1:])
+    )
 
 
 def richness(counts: Mapping[str, int]) -> int:
@@ -72,7 +80,11 @@ class Conversion(NamedTuple):
 CONVERSIONS = (
     Conversion("flowers_per_m2", "flowers_share", "Flowers per m²"),
     Conversion("plants_per_m2", "plants_share", "Plants per m²"),
-    Conversion("potential_nectar_ug_per_m2_day", "potential_nectar_share", "Potential nectar, µg sugar per m² a day"),
+    Conversion(
+        "potential_nectar_ug_per_m2_day",
+        "potential_nectar_share",
+        "Potential nectar, µg sugar per m² a day",
+    ),
 )
 Factors = tuple[float | None, float | None, float | None]
 """Per FCU, in the order of `CONVERSIONS`."""
@@ -81,16 +93,30 @@ Factors = tuple[float | None, float | None, float | None]
 def factors_of(species: Species) -> Factors:
     flowers, nectar = species.flowers_per_fcu, species.nectar_ug_per_flower_day
     plants = 1 / species.fcus_per_plant if species.fcus_per_plant else None
-    return flowers, plants, 0 if nectar == 0 else flowers * nectar if flowers and nectar else None
+    return (
+        flowers,
+        plants,
+        0 if nectar == 0 else flowers * nectar if flowers and nectar else None,
+    )
 
 
-def converted(counts: Mapping[str, int], area_m2: float, factors: Mapping[str, Factors]) -> dict[str, float | None]:
+def converted(
+    counts: Mapping[str, int], area_m2: float, factors: Mapping[str, Factors]
+) -> dict[str, float | None]:
     """Each conversion over the species that have its factor, and the share of the FCUs that those cover."""
     total, figures = sum(counts.values()), dict[str, float | None]()
     for index, (column, share_column, _) in enumerate(CONVERSIONS):
-        known = [(fcus, factor) for species, fcus in counts.items() if (factor := factors[species][index]) is not None]
+        known = [
+            (fcus, factor)
+            for species, fcus in counts.items()
+            if (factor := factors[species][index]) is not None
+        ]
         covered = sum(fcus for fcus, _ in known)
         unknown = not area_m2 or (total and not covered)
-        figures[column] = None if unknown else math.fsum(fcus * factor for fcus, factor in known) / area_m2
+        figures[column] = (
+            None
+            if unknown
+            else math.fsum(fcus * factor for fcus, factor in known) / area_m2
+        )
         figures[share_column] = covered / total if total else None
     return figures

@@ -29,22 +29,38 @@ def notices(results: Results) -> list[str]:
             "by model. Before comparing visits, run `survey recount`, and review or void what it cannot count."
         )
     if shared:
-        named = ", ".join(f"{visit.plot.site} / {visit.plot.name} on {visit.day}" for visit in shared[:3])
+        named = ", ".join(
+            f"{visit.plot.site} / {visit.plot.name} on {visit.day}"
+            for visit in shared[:3]
+        )
         found.append(
             f"{len(shared):,} visit(s) were photographed by several rigs, such as {named}. Their FCUs and areas are "
             "both added, so density is not doubled; if the ground is the same, use `survey edit void`."
         )
     if statuses["waiting"]:
-        found.append(f"{statuses['waiting']:,} frame(s) wait for a count and are not zeros; run `survey recount`.")
+        found.append(
+            f"{statuses['waiting']:,} frame(s) wait for a count and are not zeros; run `survey recount`."
+        )
     if statuses["not_assessed"]:
-        found.append(f"{statuses['not_assessed']:,} frame(s) were not assessed and are not zeros.")
+        found.append(
+            f"{statuses['not_assessed']:,} frame(s) were not assessed and are not zeros."
+        )
     if results.left_out:
-        reasons = ", ".join(f"{number:,} {reason}" for reason, number in sorted(results.left_out.items()))
+        reasons = ", ".join(
+            f"{number:,} {reason}"
+            for reason, number in sorted(results.left_out.items())
+        )
         found.append(f"Frames left out: {reasons}.")
     if untrusted := sum(not frame.clock_trusted for frame in frames):
-        found.append(f"{untrusted:,} frame(s) were dated by a clock that was not trusted; see `survey edit shift`.")
-    if any(frame.area_basis == "nominal" and frame.status == "counted" for frame in frames):
-        found.append("Densities marked nominal rest on an assumed frame area, not a measured one.")
+        found.append(
+            f"{untrusted:,} frame(s) were dated by a clock that was not trusted; see `survey edit shift`."
+        )
+    if any(
+        frame.area_basis == "nominal" and frame.status == "counted" for frame in frames
+    ):
+        found.append(
+            "Densities marked nominal rest on an assumed frame area, not a measured one."
+        )
     if others := list(_other_count_units(results)):
         found.append(
             f"These species' factors are for another count unit than EWD's: {'; '.join(others)}. Unless your model "

@@ -18,7 +18,9 @@ def round_starts(visits: Iterable[Visit]) -> dict[date, date]:
     starts, seen = {}, set[str]()
     start = previous = min(plots_on, default=date.min)
     for day, plots in sorted(plots_on.items()):
-        late = (day - previous).days > LONGEST_PAUSE_DAYS or (day - start).days >= LONGEST_ROUND_DAYS
+        late = (day - previous).days > LONGEST_PAUSE_DAYS or (
+            day - start
+        ).days >= LONGEST_ROUND_DAYS
         if late or 2 * len(plots & seen) > len(plots):
             start, seen = day, set()
         starts[day], previous = start, day

@@ -127,7 +127,10 @@ class Results:
 
 
 def read_results(survey: SurveyFolder, scope: Scope) -> Results:
-    grouped, left_out = defaultdict[tuple[str, str], list[FrameTally]](list), Counter[str]()
+    grouped, left_out = (
+        defaultdict[tuple[str, str], list[FrameTally]](list),
+        Counter[str](),
+    )
     for frame in frame_tallies(survey, scope):
         if frame.left_out:
             left_out[frame.left_out] += 1
@@ -138,31 +141,56 @@ def read_results(survey: SurveyFolder, scope: Scope) -> Results:
 
     @cache
     def described(model_id: str | None) -> tuple[ModelEntry | None, frozenset[str]]:
-        model = listed.get(model_id) or unlisted_model(survey, model_id) if model_id else survey.current_model()
-        return model, frozenset(spellings[name] for name in (model.species if model else ()))
+        model = (
+            listed.get(model_id) or unlisted_model(survey, model_id)
+            if model_id
+            else survey.current_model()
+        )
+        return model, frozenset(
+            spellings[name] for name in (model.species if model else ())
+        )
 
     visits = []
     for (plot_id, day), frames in sorted(grouped.items()):
-        if plot_id not in plots:  # A sync was cut between the frame's row and the plot's.
+        if (
+            plot_id not in plots
+        ):  # A sync was cut between the frame's row and the plot's.
             state = survey.existing(frames[0].id)
             plots[plot_id] = Plot(site=state.site, name=state.plot)
         frames.sort(key=lambda frame: (frame.taken, frame.id))
         counted = [frame for frame in frames if frame.status == "counted"]
-        visit = Visit(plot_id, plots[plot_id], date.fromisoformat(day), frames, counted, {})
+        visit = Visit(
+            plot_id, plots[plot_id], date.fromisoformat(day), frames, counted, {}
+        )
         for frame in counted:
             if (key := frame.treatment) not in visit.samples:
                 model, sought = described(frame.model_id)
-                visit.samples[key] = Sample(model, frame.threshold, bool(frame.reviewed), sought)
+                visit.samples[key] = Sample(
+                    model, frame.threshold, bool(frame.reviewed), sought
+                )
             visit.samples[key].area_m2 += frame.area_m2
             counts = visit.samples[key].counts
             for label, fcus in frame.counts.items():
                 name = spellings[label]
                 counts[name] = counts.get(name, 0) + fcus
         visits.append(visit)
-    visits.sort(key=lambda visit: (visit.plot.site.casefold(), visit.plot.order or 0, visit.plot.name, visit.day))
+    visits.sort(
+        key=lambda visit: (
+            visit.plot.site.casefold(),
+            visit.plot.order or 0,
+            visit.plot.name,
+            visit.day,
+        )
+    )
     species = sorted(set(spellings.values()), key=str.casefold)
     everything = frozenset(species)
-    with_unknown = cache(lambda sought: sought | ({UNKNOWN_FLOWER} & everything))  # Any flower may get that name.
+    with_unknown = cache(
+        lambda sought: sought | ({UNKNOWN_FLOWER} & everything)
+    )  # Any flower may get that name.
     for sample in (sample for visit in visits for sample in visit.samples.values()):
-        sample.recordable = everything if sample.reviewed else with_unknown(sample.sought)
-    return Results(survey, scope, visits, plots, species, spellings, Catalogue(survey), left_out)
+        sample.recordable = (
+            everything if sample.reviewed else with_unknown(sample.sought)
+        )
+    return Results(
+        survey, scope, visits, plots, species, spellings, Catalogue(survey), left_out
+    )

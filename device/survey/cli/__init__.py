@@ -2,7 +2,20 @@
 
 import click
 
-from survey.cli import capture, count, edit, health, lists, model, recount, report, rig, serve, status, sync
+from survey.cli import (
+    capture,
+    count,
+    edit,
+    health,
+    lists,
+    model,
+    recount,
+    report,
+    rig,
+    serve,
+    status,
+    sync,
+)
 from survey.cli.errors import PlainErrors
 
 COMMANDS = [

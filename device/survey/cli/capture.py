@@ -19,15 +19,48 @@ from survey.cli import options
 @click.option("--observer")
 @click.option("--habitat", default="", help="[default: the plot's]")
 @click.option("--notes", default="")
-@click.option("--retake", is_flag=True, help="The first photo replaces the last frame, if that is of this plot.")
-@click.option("--keys/--no-keys", default=None, help="Take commands from the keyboard.  [default: in a terminal]")
-@click.option("--interval", "interval_s", type=options.Between(0.01, 86400), help="Shoot every so many seconds.")
-@click.option("--button", "button_pin", type=click.IntRange(1, 40), help="The header pin of a button.")
-@click.option("--mavlink", help="An autopilot, such as /dev/ttyTHS1,921600 or udpin:127.0.0.1:14550.")
-@click.option("--gpsd", help="gpsd's address, or '' for none.  [default: 127.0.0.1:2947]")
-@click.option("--serve", is_flag=True, default=None, help="Serve the field screen, for a phone or browser.")
-@click.option("--host", help="For --serve: 0.0.0.0 shares it, with TLS and a login.  [default: 127.0.0.1]")
-@click.option("--port", type=click.IntRange(0, 65535), help="For --serve.  [default: 8750]")
+@click.option(
+    "--retake",
+    is_flag=True,
+    help="The first photo replaces the last frame, if that is of this plot.",
+)
+@click.option(
+    "--keys/--no-keys",
+    default=None,
+    help="Take commands from the keyboard.  [default: in a terminal]",
+)
+@click.option(
+    "--interval",
+    "interval_s",
+    type=options.Between(0.01, 86400),
+    help="Shoot every so many seconds.",
+)
+@click.option(
+    "--button",
+    "button_pin",
+    type=click.IntRange(1, 40),
+    help="The header pin of a button.",
+)
+@click.option(
+    "--mavlink",
+    help="An autopilot, such as /dev/ttyTHS1,921600 or udpin:127.0.0.1:14550.",
+)
+@click.option(
+    "--gpsd", help="gpsd's address, or '' for none.  [default: 127.0.0.1:2947]"
+)
+@click.option(
+    "--serve",
+    is_flag=True,
+    default=None,
+    help="Serve the field screen, for a phone or browser.",
+)
+@click.option(
+    "--host",
+    help="For --serve: 0.0.0.0 shares it, with TLS and a login.  [default: 127.0.0.1]",
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help="For --serve.  [default: 8750]"
+)
 @options.data
 @options.model
 @options.area
@@ -40,5 +73,10 @@ def capture(**given: Any) -> None:
     from survey.cli.capture_run import CaptureOptions, run_capture
     from survey.rig.settings import RigSettings
 
-    overrides = {key: given.pop(key) for key in list(given) if key in RigSettings.model_fields}
-    run_capture(CaptureOptions(**given), {key: value for key, value in overrides.items() if value is not None})
+    overrides = {
+        key: given.pop(key) for key in list(given) if key in RigSettings.model_fields
+    }
+    run_capture(
+        CaptureOptions(**given),
+        {key: value for key, value in overrides.items() if value is not None},
+    )

@@ -58,7 +58,10 @@ class Terminal:
     def saved(self, saved: Saved) -> None:
         good = not saved.frame.doubts
         if saved.new:
-            say(f"{saved.source}: {saved.verdict} (frame {saved.frame.frame_id[:12]})", "green" if good else "red")
+            say(
+                f"{saved.source}: {saved.verdict} (frame {saved.frame.frame_id[:12]})",
+                "green" if good else "red",
+            )
             self._play(saved.tune)
         for warning in saved.warnings:
             say(f"Warning: {warning}", "yellow")
@@ -70,20 +73,34 @@ class Terminal:
             "site": state.site,
             "plot": state.plot,
         }
-        extra |= {"doubts": state.frame.doubts, "left_out": state.left_out, "warnings": saved.warnings}
+        extra |= {
+            "doubts": state.frame.doubts,
+            "left_out": state.left_out,
+            "warnings": saved.warnings,
+        }
         extra |= {"truth": saved.truth} if saved.truth is not None else {}
         reason = state.reason or (
-            "the survey's current model has not arrived here yet" if state.status == "waiting" else None
+            "the survey's current model has not arrived here yet"
+            if state.status == "waiting"
+            else None
         )
         self.presenter.show(
             Result(
-                saved.source, self.survey.photo_of(state), state.footprint, state.count, state.flowers, reason, extra
+                saved.source,
+                self.survey.photo_of(state),
+                state.footprint,
+                state.count,
+                state.flowers,
+                reason,
+                extra,
             )
         )
 
     def unreadable(self, source: str, reason: str) -> None:
         self._play("problem")
-        self.presenter.show(Result(source, None, Footprint(), None, (), reason, {"frame_id": None}))
+        self.presenter.show(
+            Result(source, None, Footprint(), None, (), reason, {"frame_id": None})
+        )
 
     def on_notice(self, news: str) -> None:
         say(news)
@@ -99,32 +116,58 @@ class Terminal:
 
 
 def run_capture(options: CaptureOptions, overrides: dict[str, Any]) -> None:
-    folder = options.data or shared.default_folder(demo=overrides.get("source") == "demo")
+    folder = options.data or shared.default_folder(
+        demo=overrides.get("source") == "demo"
+    )
     settings = load_settings(folder).model_copy(update=overrides)
     source, demo = settings.source, settings.source == "demo"
     if demo and "gpsd" not in overrides:
         settings = settings.model_copy(update={"gpsd": ""})
     watched, files = _paths(source)
-    automatic = bool(settings.interval_s or settings.button_pin or settings.mavlink or settings.serve)
+    automatic = bool(
+        settings.interval_s or settings.button_pin or settings.mavlink or settings.serve
+    )
     keys = sys.stdin.isatty() and not demo if options.keys is None else options.keys
     waits = not files and bool(keys or automatic or watched)
     survey = SurveyFolder(folder, create=True)
     survey.require_kind(demo)
-    terminal = Terminal(survey, Presenter(options.as_json, options.draw), settings.sound and waits)
+    terminal = Terminal(
+        survey, Presenter(options.as_json, options.draw), settings.sound and waits
+    )
     model = ModelFile.load(options.model) if options.model else survey.model_file()
     with ExitStack() as stack:
         stack.enter_context(capture_lock(survey))
-        camera = None if files or watched else stack.enter_context(closing(_camera(survey, settings)))
-        queue = CountingQueue(survey, model, options.backend, options.threshold, terminal.problem)
+        camera = (
+            None
+            if files or watched
+            else stack.enter_context(closing(_camera(survey, settings)))
+        )
+        queue = CountingQueue(
+            survey, model, options.backend, options.threshold, terminal.problem
+        )
         intake = Intake(
-            survey, settings, model.card.coarsest_pixels_per_m2, options.area_m2, options.habitat, options.notes
+            survey,
+            settings,
+            model.card.coarsest_pixels_per_m2,
+            options.area_m2,
+            options.habitat,
+            options.notes,
         )
         frames = options.frames or (None if waits or files else 1)
-        rig = Rig(intake, queue, terminal, _first_plot(survey, options, waits), camera, frames)
+        rig = Rig(
+            intake, queue, terminal, _first_plot(survey, options, waits), camera, frames
+        )
         rig.retake_next = options.retake
         if not files:  # The camera that fills a watched folder gets the autopilot's triggers itself.
-            stack.enter_context(wiring.sensing(settings, rig.sensors, rig.trigger if camera else lambda: None))
-        _start_counting(queue, must_count=not waits or bool(options.model) or options.backend != "auto")
+            stack.enter_context(
+                wiring.sensing(
+                    settings, rig.sensors, rig.trigger if camera else lambda: None
+                )
+            )
+        _start_counting(
+            queue,
+            must_count=not waits or bool(options.model) or options.backend != "auto",
+        )
         stack.enter_context(wiring.stopping_on_signals(rig))
         stack.callback(queue.finish)
         stack.callback(rig.stop.set)
@@ -132,16 +175,25 @@ def run_capture(options: CaptureOptions, overrides: dict[str, Any]) -> None:
             if settings.serve:
                 stack.enter_context(_field_screen(rig, settings))
             stack.enter_context(wiring.triggering(rig, keys, watched, automatic))
-            place, room = f"site {rig.plot.site}, plot {rig.plot.name}", survey.room_photos()
-            rig.listener.on_notice(f"Ready at {place}, with room for about {room:,} photos")
+            place, room = (
+                f"site {rig.plot.site}, plot {rig.plot.name}",
+                survey.room_photos(),
+            )
+            rig.listener.on_notice(
+                f"Ready at {place}, with room for about {room:,} photos"
+            )
             if keys:
                 say(wiring.KEYS_HELP)
             rig.run()
         else:
-            shots: Iterable[Shot] = map(file_shot, files) if files else map(Rig.expose, repeat(rig))
+            shots: Iterable[Shot] = (
+                map(file_shot, files) if files else map(Rig.expose, repeat(rig))
+            )
             rig.take_all(shots)
     if queue.failure:
-        raise SurveyError(f"the photos are saved, but not all are counted: {queue.failure}")
+        raise SurveyError(
+            f"the photos are saved, but not all are counted: {queue.failure}"
+        )
     terminal.presenter.finish()
     if files and queue.abandon.is_set():
         raise SurveyError("interrupted; run the same command again to take in the rest")
@@ -155,7 +207,12 @@ def _field_screen(rig: Rig, settings: RigSettings) -> AbstractContextManager[obj
 
     rig.listener = screen = FieldScreen(rig.listener)
     rig.queue.problem = screen.problem
-    server = Server(rig.survey, [field_routes(rig, screen), *office_routers(rig.survey)], settings.host, settings.port)
+    server = Server(
+        rig.survey,
+        [field_routes(rig, screen), *office_routers(rig.survey)],
+        settings.host,
+        settings.port,
+    )
     say(f"The field screen is at {server.url}/field")
     if server.secure:
         rig.survey.db.remember("served_at", server.url)
@@ -170,7 +227,9 @@ def _paths(source: str | None) -> tuple[Path | None, list[Path]]:
         return None, []
     path = Path(source.removeprefix("watch:"))
     if not path.exists():
-        raise SurveyError(f"--source {source} is not a photo, a folder or a camera's name; see --help")
+        raise SurveyError(
+            f"--source {source} is not a photo, a folder or a camera's name; see --help"
+        )
     if source.startswith("watch:") and not path.is_dir():
         raise SurveyError(f"--source {source}: only a folder can be watched")
     return (path, []) if source.startswith("watch:") else (None, photos_in([path]))
@@ -187,8 +246,15 @@ def _camera(survey: SurveyFolder, settings: RigSettings) -> Camera:
 def _first_plot(survey: SurveyFolder, options: CaptureOptions, waits: bool) -> Plot:
     """A rig goes on where it was, or starts its round; files go where they are told."""
     named = plot_named(survey, options.site, options.plot)
-    if options.plot and not named.order and any(plot.order for plot in in_order(survey)):
-        say(f"Warning: plot {named.name} of {named.site} is not on the list; see `survey plots list`", "yellow")
+    if (
+        options.plot
+        and not named.order
+        and any(plot.order for plot in in_order(survey))
+    ):
+        say(
+            f"Warning: plot {named.name} of {named.site} is not on the list; see `survey plots list`",
+            "yellow",
+        )
     if not waits:
         return named
     if not options.site and not options.plot and (last := survey.db.recall("plot")):

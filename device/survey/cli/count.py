@@ -8,11 +8,16 @@ from survey.cli import options
 
 
 @click.command()
-@click.argument("photos", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@click.argument(
+    "photos", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False)
+)
 @options.data
 @options.model
 @options.area
-@click.option("--habitat", help="Helps with doubtful species, if the model has learnt this habitat.")
+@click.option(
+    "--habitat",
+    help="Helps with doubtful species, if the model has learnt this habitat.",
+)
 @options.threshold
 @options.backend
 @options.draw
@@ -48,7 +53,10 @@ def count(
     from survey.rig.settings import RigSettings, load_settings
 
     paths, file = photos_in(photos), options.model_file(model, data)
-    assessor, presenter = Assessor(load_model(file, backend, threshold)), Presenter(as_json, draw)
+    assessor, presenter = (
+        Assessor(load_model(file, backend, threshold)),
+        Presenter(as_json, draw),
+    )
     settings = load_settings(data) if data else RigSettings()
 
     def prepare(path: Path) -> tuple[Footprint, View | NotAssessed]:
@@ -56,12 +64,22 @@ def count(
         try:
             photo, metadata = Photo.open(path), read_metadata(path)
             footprint = footprint_of(photo, metadata, None, settings, area_m2)
-            day = metadata.taken.date() if metadata.taken and metadata.taken.year > RESET_CLOCK_YEAR else None
-            return footprint, assessor.model.counter.view(photo, footprint, Occasion(day, habitat))
+            day = (
+                metadata.taken.date()
+                if metadata.taken and metadata.taken.year > RESET_CLOCK_YEAR
+                else None
+            )
+            return footprint, assessor.model.counter.view(
+                photo, footprint, Occasion(day, habitat)
+            )
         except NotAssessed as error:
             return footprint, error
 
     for path, (footprint, view) in prefetch(prepare, paths):
         outcome = assessor.assess(view)
-        presenter.show(Result(str(path), path, footprint, outcome, detected(outcome), outcome.reason))
+        presenter.show(
+            Result(
+                str(path), path, footprint, outcome, detected(outcome), outcome.reason
+            )
+        )
     presenter.finish()

@@ -19,12 +19,18 @@ if TYPE_CHECKING:
     from survey.records.current import FrameState
     from survey.records.queries import Scope
 
-_author = click.option("--by", "author", help="Who makes the edit.  [default: your user name]")
+_author = click.option(
+    "--by", "author", help="Who makes the edit.  [default: your user name]"
+)
 
 
 @click.command()
 @options.scope
-@click.option("--last", type=click.IntRange(1), help="Only so many.  [default: 50; all with --json]")
+@click.option(
+    "--last",
+    type=click.IntRange(1),
+    help="Only so many.  [default: 50; all with --json]",
+)
 @options.data
 @options.as_json
 def frames(scope: "Scope", last: int | None, data: Path | None, as_json: bool) -> None:
@@ -66,7 +72,11 @@ def edit() -> None:
 
 
 def _on_frames(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (click.argument("names", metavar="[FRAMES]...", nargs=-1), _author, options.data):
+    for option in (
+        click.argument("names", metavar="[FRAMES]...", nargs=-1),
+        _author,
+        options.data,
+    ):
         command = option(command)
     return options.scope(command)
 
@@ -82,9 +92,13 @@ def _apply(
     from survey.records.queries import Scope, frame_starting, list_frames
 
     if bool(names) == (scope != Scope()):
-        raise click.UsageError("either name the frames, or choose them with --site, --plot, --from and --to")
+        raise click.UsageError(
+            "either name the frames, or choose them with --site, --plot, --from and --to"
+        )
     survey = options.open_survey(data)
-    ids = {frame_starting(survey, name) for name in names} or {row["id"] for row in list_frames(survey, scope)}
+    ids = {frame_starting(survey, name) for name in names} or {
+        row["id"] for row in list_frames(survey, scope)
+    }
     if not ids:
         raise SurveyError("no frame matches")
     action = Edit(survey, author or getpass.getuser())
@@ -93,9 +107,14 @@ def _apply(
             try:
                 change(action, survey.existing(frame_id))
             except OverflowError:
-                raise SurveyError(f"that would put frame {frame_id[:12]} outside the calendar") from None
+                raise SurveyError(
+                    f"that would put frame {frame_id[:12]} outside the calendar"
+                ) from None
     changed = len(live_corrections(survey, action.batch))
-    click.echo(f"Changed {changed} frame(s)." + f" To take it back: survey edit undo {action.batch}" * bool(changed))
+    click.echo(
+        f"Changed {changed} frame(s)."
+        + f" To take it back: survey edit undo {action.batch}" * bool(changed)
+    )
 
 
 @edit.command()
@@ -108,7 +127,11 @@ def move(to_site: str | None, to_plot: str, **chosen: Any) -> None:
     from survey.records.entries import UNASSIGNED
 
     def change(action: "Edit", state: "FrameState") -> None:
-        plot = plot_named(action.survey, to_site or (None if state.site == UNASSIGNED else state.site), to_plot)
+        plot = plot_named(
+            action.survey,
+            to_site or (None if state.site == UNASSIGNED else state.site),
+            to_plot,
+        )
         action.move(state, plot.site, plot.name)
 
     _apply(change, **chosen)
@@ -116,16 +139,31 @@ def move(to_site: str | None, to_plot: str, **chosen: Any) -> None:
 
 @edit.command()
 @click.option("--add", help="Time to add, such as 2h30m, -1d or 45s.")
-@click.option("--was", type=click.DateTime(), help="A time that the wrong clock gave; use with --really.")
-@click.option("--really", type=click.DateTime(), help="The true local time at that moment.")
+@click.option(
+    "--was",
+    type=click.DateTime(),
+    help="A time that the wrong clock gave; use with --really.",
+)
+@click.option(
+    "--really", type=click.DateTime(), help="The true local time at that moment."
+)
 @_on_frames
-def shift(add: str | None, was: datetime | None, really: datetime | None, **chosen: Any) -> None:
+def shift(
+    add: str | None, was: datetime | None, really: datetime | None, **chosen: Any
+) -> None:
     """Shift the times of frames that a wrong clock stamped."""
-    match = re.fullmatch(r"([-+]?)(?=\d)(?:(\d{1,5})d)?(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,9})s)?", add or "")
+    match = re.fullmatch(
+        r"([-+]?)(?=\d)(?:(\d{1,5})d)?(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,9})s)?",
+        add or "",
+    )
     if match and not was and not really:
-        days, hours, minutes, seconds = (int(match[1] + (part or "0")) for part in match.groups()[1:])
+        days, hours, minutes, seconds = (
+            int(match[1] + (part or "0")) for part in match.groups()[1:]
+        )
         change = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
-        _apply(lambda action, state: action.retime(state, state.taken + change), **chosen)
+        _apply(
+            lambda action, state: action.retime(state, state.taken + change), **chosen
+        )
     elif was and really and not add:
         # The true date may have another UTC offset than the wrong one.
         _apply(
@@ -135,7 +173,9 @@ def shift(add: str | None, was: datetime | None, really: datetime | None, **chos
             **chosen,
         )
     else:
-        raise click.UsageError("give --add, such as --add=-1h30m, or both --was and --really")
+        raise click.UsageError(
+            "give --add, such as --add=-1h30m, or both --was and --really"
+        )
 
 
 @edit.command()
@@ -170,8 +210,12 @@ def undo(batch: str | None, author: str | None, data: Path | None) -> None:
     from survey.records.corrections import Edit, live_corrections
 
     survey = options.open_survey(data)
-    batch = batch or next((row["batch"] for row in reversed(live_corrections(survey))), "left")
-    click.echo(f"Undid {Edit(survey, author or getpass.getuser()).undo(batch)} correction(s) of edit {batch}.")
+    batch = batch or next(
+        (row["batch"] for row in reversed(live_corrections(survey))), "left"
+    )
+    click.echo(
+        f"Undid {Edit(survey, author or getpass.getuser()).undo(batch)} correction(s) of edit {batch}."
+    )
 
 
 @edit.command()
@@ -182,9 +226,15 @@ def log(data: Path | None, as_json: bool) -> None:
     from survey.records.corrections import live_corrections
 
     records = []
-    for batch, grouped in groupby(live_corrections(options.open_survey(data)), lambda row: row["batch"]):
+    for batch, grouped in groupby(
+        live_corrections(options.open_survey(data)), lambda row: row["batch"]
+    ):
         first, *rest = grouped
         records.append(
-            {"edit": batch, **{key: first[key] for key in ("kind", "author", "made")}, "corrections": 1 + len(rest)}
+            {
+                "edit": batch,
+                **{key: first[key] for key in ("kind", "author", "made")},
+                "corrections": 1 + len(rest),
+            }
         )
     print_records(records, as_json)

@@ -7,7 +7,9 @@ import click
 from survey.cli import options
 from survey.cli.printing import print_records
 
-_table = click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+_table = click.argument(
+    "file", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
 
 
 @click.group()
@@ -20,7 +22,9 @@ def plots() -> None:
 @click.option("--site", help="For rows that name none.")
 @options.data
 @options.as_json
-def import_plots(file: Path, site: str | None, data: Path | None, as_json: bool) -> None:
+def import_plots(
+    file: Path, site: str | None, data: Path | None, as_json: bool
+) -> None:
     """Import plots from CSV, xlsx or GeoJSON: plot, and optionally site, latitude, longitude, habitat, notes."""
     from survey.importing.plots import import_plots
 
@@ -39,7 +43,9 @@ def list_plots(data: Path | None, as_json: bool) -> None:
     """List the plots, in the order of a round."""
     from survey.importing.plots import in_order
 
-    print_records([plot.model_dump() for plot in in_order(options.open_survey(data))], as_json)
+    print_records(
+        [plot.model_dump() for plot in in_order(options.open_survey(data))], as_json
+    )
 
 
 @click.group()
@@ -61,7 +67,9 @@ def import_species(file: Path, data: Path | None, as_json: bool) -> None:
         print_records([entry.model_dump() for entry in found], as_json)
     else:
         filled = [
-            field for field in type(found[0]).model_fields if any(getattr(entry, field) is not None for entry in found)
+            field
+            for field in type(found[0]).model_fields
+            if any(getattr(entry, field) is not None for entry in found)
         ]
         click.echo(f"Imported {len(found)} species, with {', '.join(filled)}.")
 

@@ -25,7 +25,11 @@ def install(file: Path, data: Path | None, backend: str) -> None:
 
     loaded = load_model(ModelFile.load(file), backend)
     options.open_survey(data, create=True).install_model(loaded.file)
-    click.echo(plain(f"Installed {loaded.file.card.name}. `survey recount` applies it to the photos already logged."))
+    click.echo(
+        plain(
+            f"Installed {loaded.file.card.name}. `survey recount` applies it to the photos already logged."
+        )
+    )
 
 
 @model.command()
@@ -39,13 +43,17 @@ def show(file: Path | None, data: Path | None, as_json: bool) -> None:
     found = options.model_file(file, data)
     fields = {
         "id": found.id,
-        **found.card.model_dump(exclude={"photos": True, "rescoring": {"by_fortnight", "by_habitat"}}),
+        **found.card.model_dump(
+            exclude={"photos": True, "rescoring": {"by_fortnight", "by_habitat"}}
+        ),
     }
     if as_json:
         click.echo(json.dumps(fields))
     else:
         lines = [f"{name:24}{_shown(value)}" for name, value in fields.items()]
-        click.echo("\n".join(map(plain, lines + [TRIAL_NOTICE] * found.card.trial_only)))
+        click.echo(
+            "\n".join(map(plain, lines + [TRIAL_NOTICE] * found.card.trial_only))
+        )
 
 
 def _shown(value: object) -> str:

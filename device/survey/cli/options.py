@@ -22,9 +22,15 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 class Between(click.FloatRange):
     """click's own range lets NaN through."""
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> Any:
         number = super().convert(value, param, ctx)
-        return self.fail("it is not a number", param, ctx) if math.isnan(number) else number
+        return (
+            self.fail("it is not a number", param, ctx)
+            if math.isnan(number)
+            else number
+        )
 
 
 DAY = click.DateTime(["%Y-%m-%d"])
@@ -42,7 +48,11 @@ def model_file(model: Path | None, data: Path | None) -> "ModelFile":
     from survey.records.status import is_survey
 
     use_folder = not model and is_survey(data or default_folder())
-    return open_survey(data).model_file() if use_folder else ModelFile.load(model or STARTER)
+    return (
+        open_survey(data).model_file()
+        if use_folder
+        else ModelFile.load(model or STARTER)
+    )
 
 
 def scope(command: Callable[..., None]) -> Callable[..., None]:
@@ -54,13 +64,25 @@ def scope(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--to", "until", type=DAY, help="Up to and including this day.")
     @functools.wraps(command)
     def with_scope(
-        site: str | None, plot: str | None, since: datetime | None, until: datetime | None, **rest: Any
+        site: str | None,
+        plot: str | None,
+        since: datetime | None,
+        until: datetime | None,
+        **rest: Any,
     ) -> None:
         from survey.records.queries import Scope
 
         if since and until and since > until:
             raise click.UsageError("--from is after --to")
-        command(scope=Scope(site, plot, since.date() if since else None, until.date() if until else None), **rest)
+        command(
+            scope=Scope(
+                site,
+                plot,
+                since.date() if since else None,
+                until.date() if until else None,
+            ),
+            **rest,
+        )
 
     return with_scope
 
@@ -69,12 +91,36 @@ def default_folder(demo: bool = False) -> Path:
     return Path.home() / ("survey-demo" if demo else "survey-data")
 
 
-data = click.option("--data", type=FOLDER, envvar="SURVEY_DATA", help="The survey folder.  [default: ~/survey-data]")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
-model = click.option("--model", type=EXISTING, help="A model file.  [default: the folder's, or the starter model]")
-area = click.option("--area-m2", type=Between(1e-4, 1e6), help="The ground that each photo covers.")
-threshold = click.option("--threshold", type=Between(0, 1), help="One score threshold, in place of the model's.")
-backend = click.option("--backend", type=click.Choice(("auto", *BACKENDS)), default="auto", show_default=True)
+data = click.option(
+    "--data",
+    type=FOLDER,
+    envvar="SURVEY_DATA",
+    help="The survey folder.  [default: ~/survey-data]",
+)
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object per line."
+)
+model = click.option(
+    "--model",
+    type=EXISTING,
+    help="A model file.  [default: the folder's, or the starter model]",
+)
+area = click.option(
+    "--area-m2", type=Between(1e-4, 1e6), help="The ground that each photo covers."
+)
+threshold = click.option(
+    "--threshold",
+    type=Between(0, 1),
+    help="One score threshold, in place of the model's.",
+)
+backend = click.option(
+    "--backend",
+    type=click.Choice(("auto", *BACKENDS)),
+    default="auto",
+    show_default=True,
+)
 draw = click.option(
-    "--draw", type=click.Path(path_type=Path), help="Write photos with their boxes to this folder, or one to this .jpg."
+    "--draw",
+    type=click.Path(path_type=Path),
+    help="Write photos with their boxes to this folder, or one to this .jpg.",
 )

@@ -7,7 +7,9 @@ import click
 
 
 def plain(value: object) -> str:
-    return "".join(character if character.isprintable() else " " for character in str(value))
+    return "".join(
+        character if character.isprintable() else " " for character in str(value)
+    )
 
 
 def say(message: object, colour: str | None = None) -> None:
@@ -20,19 +22,30 @@ def print_records(records: Sequence[Mapping[str, object]], as_json: bool) -> Non
     if as_json:
         click.echo("".join(json.dumps(record) + "\n" for record in records), nl=False)
     elif records:
-        keys = [key for key in records[0] if any(record[key] not in (None, "") for record in records)]
+        keys = [
+            key
+            for key in records[0]
+            if any(record[key] not in (None, "") for record in records)
+        ]
         header = [key.replace("_", " ").capitalize() for key in keys]
-        print_table(header, ([record[key] for key in keys] for record in records), len(keys))
+        print_table(
+            header, ([record[key] for key in keys] for record in records), len(keys)
+        )
     else:
         say("There are none.")
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1
+) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
 
-    columns = [Column(name, justify="left" if i < text_columns else "right") for i, name in enumerate(header)]
+    columns = [
+        Column(name, justify="left" if i < text_columns else "right")
+        for i, name in enumerate(header)
+    ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
         table.add_row(*("" if cell is None else plain(cell) for cell in row))

@@ -19,22 +19,49 @@ BLUR = ("1", "0.1", "0.01", "0.001", "none")
 
 
 @click.command()
-@click.option("--format", "name", type=click.Choice(FORMAT_NAMES), help="[default: by the suffix of -o]")
+@click.option(
+    "--format",
+    "name",
+    type=click.Choice(FORMAT_NAMES),
+    help="[default: by the suffix of -o]",
+)
 @click.option("-o", "--output", type=options.FILE, help="The file to write.")
 @options.scope
 @click.option("--title", default="", help="dwca: the dataset's title.")
-@click.option("--creator", default="", help='dwca: a person as "Surname, Given name", or an organisation.')
-@click.option("--contact", default="", help="dwca: an email address.")
-@click.option("--licence", "--license", "licence", default="", help="dwca: CC0, CC-BY or CC-BY-NC.")
-@click.option("--description", default="", help="dwca: the dataset's abstract.")
-@click.option("--country", "country_code", default="", help="dwca: a two-letter country code.")
 @click.option(
-    "--blur", type=click.Choice(BLUR), default="0.1", show_default=True, help="dwca: degrees, for sensitive sites."
+    "--creator",
+    default="",
+    help='dwca: a person as "Surname, Given name", or an organisation.',
+)
+@click.option("--contact", default="", help="dwca: an email address.")
+@click.option(
+    "--licence",
+    "--license",
+    "licence",
+    default="",
+    help="dwca: CC0, CC-BY or CC-BY-NC.",
+)
+@click.option("--description", default="", help="dwca: the dataset's abstract.")
+@click.option(
+    "--country", "country_code", default="", help="dwca: a two-letter country code."
+)
+@click.option(
+    "--blur",
+    type=click.Choice(BLUR),
+    default="0.1",
+    show_default=True,
+    help="dwca: degrees, for sensitive sites.",
 )
 @options.data
 @options.as_json
 def report(
-    name: str | None, output: Path | None, scope: "Scope", blur: str, data: Path | None, as_json: bool, **about: Any
+    name: str | None,
+    output: Path | None,
+    scope: "Scope",
+    blur: str,
+    data: Path | None,
+    as_json: bool,
+    **about: Any,
 ) -> None:
     """Write the results in a format, or with neither --format nor -o, print a summary.
 
@@ -53,14 +80,20 @@ def report(
         raise click.UsageError("name the file to write with -o")
     if (
         name != "dwca"
-        and click.get_current_context().get_parameter_source("blur") != click.core.ParameterSource.DEFAULT
+        and click.get_current_context().get_parameter_source("blur")
+        != click.core.ParameterSource.DEFAULT
     ):
-        raise click.UsageError("only --format dwca can be blurred; the other formats are exact, and not for publishing")
+        raise click.UsageError(
+            "only --format dwca can be blurred; the other formats are exact, and not for publishing"
+        )
     if not name:
         _print_summary(summarise(survey, scope), as_json)
         return
     about["licence"] = about["licence"].upper()
-    publication, notices = Publication(**about, blur_degrees=None if blur == "none" else float(blur)), list[str]()
+    publication, notices = (
+        Publication(**about, blur_degrees=None if blur == "none" else float(blur)),
+        list[str](),
+    )
     content = render(name, survey, scope, publication, notices.append)
     for notice in notices:
         say(notice, "yellow")
@@ -81,21 +114,52 @@ def _print_summary(summary: "Summary", as_json: bool) -> None:
     sites, species = rows.site_records(summary), rows.species_records(summary)
 
     def cells(record: rows.Record, *more: str) -> list[object]:
-        interval = "" if record["low_95"] is None else f"{figure(record['low_95'])} to {figure(record['high_95'])}"
+        interval = (
+            ""
+            if record["low_95"] is None
+            else f"{figure(record['low_95'])} to {figure(record['high_95'])}"
+        )
         density = f"{figure(record['fcus_per_m2'])} ({record['area_basis']})"
-        return [figure(record["fcus"]), density, interval, record["n_plots"], *(figure(record[key]) for key in more)]
+        return [
+            figure(record["fcus"]),
+            density,
+            interval,
+            record["n_plots"],
+            *(figure(record[key]) for key in more),
+        ]
 
     if as_json:
-        levels = {"total": [{**total, "frames": summary.frames, "notices": summary.notices}], "site": sites}
+        levels = {
+            "total": [{**total, "frames": summary.frames, "notices": summary.notices}],
+            "site": sites,
+        }
         levels["species"] = species
-        print_records([{"level": level, **record} for level, records in levels.items() for record in records], True)
+        print_records(
+            [
+                {"level": level, **record}
+                for level, records in levels.items()
+                for record in records
+            ],
+            True,
+        )
     elif summary.frames:
         header = ["FCUs", "Per m²", "95% interval", "Plots"]
-        names = [row.name + " (outside the model)" * row.outside_model for row in summary.species]
-        print_table(["Species", *header], ([name, *cells(record)] for name, record in zip(names, species, strict=True)))
+        names = [
+            row.name + " (outside the model)" * row.outside_model
+            for row in summary.species
+        ]
+        print_table(
+            ["Species", *header],
+            (
+                [name, *cells(record)]
+                for name, record in zip(names, species, strict=True)
+            ),
+        )
         click.echo()
         places = [*sites, {"site": "All sites", **total}] if len(sites) > 1 else sites
-        table = ([record["site"], *cells(record, "richness", "shannon")] for record in places)
+        table = (
+            [record["site"], *cells(record, "richness", "shannon")] for record in places
+        )
         print_table(["Site", *header, "Richness", "Shannon"], table)
         for key, share, label in CONVERSIONS:
             if total[share]:

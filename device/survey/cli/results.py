@@ -39,13 +39,19 @@ class Result:
         return TRIAL_NOTICE if self.count and self.count.trial_only else ""
 
     def as_json(self) -> dict[str, Any]:
-        line: dict[str, Any] = {"photo": self.photo, "status": "not_assessed" if self.reason else "counted"}
+        line: dict[str, Any] = {
+            "photo": self.photo,
+            "status": "not_assessed" if self.reason else "counted",
+        }
         line |= {"area_m2": self.footprint.area_m2, "area_basis": self.footprint.basis}
         if self.reason:
             line["reason"] = self.reason
         else:
             line["counts"] = self.counts
-            line["detections"] = [{"species": f.species, "score": f.score, "box": f.box} for f in self.flowers]
+            line["detections"] = [
+                {"species": f.species, "score": f.score, "box": f.box}
+                for f in self.flowers
+            ]
         if self.count:
             line |= {"model": self.count.model_id, "backend": self.count.backend}
         return line | ({"notice": self.notice} if self.notice else {}) | self.extra
@@ -65,7 +71,11 @@ class Presenter:
             click.echo(json.dumps(result.as_json()))
         if result.reason:
             self.not_assessed += 1
-            click.secho(plain(f"{result.photo}: not assessed: {result.reason}"), fg="red", err=self.as_json)
+            click.secho(
+                plain(f"{result.photo}: not assessed: {result.reason}"),
+                fg="red",
+                err=self.as_json,
+            )
             return
         if not self.as_json:
             _print_counts(result)
@@ -90,22 +100,43 @@ class Presenter:
         if target.resolve() in (file.resolve(), Path(result.photo).resolve()):
             raise click.UsageError(f"--draw would overwrite the photo {target}")
         target.parent.mkdir(parents=True, exist_ok=True)
-        draw_flowers(Photo.open(file), result.flowers, caption=result.notice).save(target, quality=88)
+        draw_flowers(Photo.open(file), result.flowers, caption=result.notice).save(
+            target, quality=88
+        )
         say(f"Boxes drawn in {target}")
 
 
 def _print_counts(result: Result) -> None:
-    area, counts, truth = result.footprint.area_m2, result.counts, result.extra.get("truth")
+    area, counts, truth = (
+        result.footprint.area_m2,
+        result.counts,
+        result.extra.get("truth"),
+    )
     again = ", already logged" if result.extra.get("already_logged") else ""
-    logged = f"  (frame {result.extra['frame_id'][:12]}{again})" if "frame_id" in result.extra else ""
-    click.secho(plain(f"{result.photo}: {len(result.flowers)} FCUs on {area:.3g} m²{logged}"), bold=True)
+    logged = (
+        f"  (frame {result.extra['frame_id'][:12]}{again})"
+        if "frame_id" in result.extra
+        else ""
+    )
+    click.secho(
+        plain(f"{result.photo}: {len(result.flowers)} FCUs on {area:.3g} m²{logged}"),
+        bold=True,
+    )
     header = ["Species", "FCUs", f"FCUs per m² ({result.footprint.basis})"]
-    rows = [[name, counts.get(name, 0), f"{counts.get(name, 0) / area:.1f}"] for name in counts | (truth or {})]
+    rows = [
+        [name, counts.get(name, 0), f"{counts.get(name, 0) / area:.1f}"]
+        for name in counts | (truth or {})
+    ]
     if truth:
-        header, rows = [*header, "True FCUs"], [[*row, truth.get(row[0], 0)] for row in rows]
+        header, rows = (
+            [*header, "True FCUs"],
+            [[*row, truth.get(row[0], 0)] for row in rows],
+        )
     if rows:
         print_table(header, rows)
     if (left_out := result.extra.get("left_out")) in ("doubtful", "repeated"):
         mend = f"survey edit accept {result.extra['frame_id'][:12]}"
-        click.secho(f"Left out of the totals as {left_out}. To let it in: {mend}", fg="yellow")
+        click.secho(
+            f"Left out of the totals as {left_out}. To let it in: {mend}", fg="yellow"
+        )
     click.echo()

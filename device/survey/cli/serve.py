@@ -17,9 +17,19 @@ if TYPE_CHECKING:
     from survey.records.folder import SurveyFolder
 
 PORT = 8750
-host = click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 shares it, with TLS and tokens.")
-port = click.option("--port", type=click.IntRange(0, 65535), default=PORT, show_default=True)
-_url = click.option("--url", help="The address at which the server is reached.  [default: the one it last served]")
+host = click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="0.0.0.0 shares it, with TLS and tokens.",
+)
+port = click.option(
+    "--port", type=click.IntRange(0, 65535), default=PORT, show_default=True
+)
+_url = click.option(
+    "--url",
+    help="The address at which the server is reached.  [default: the one it last served]",
+)
 
 
 @contextmanager
@@ -27,13 +37,19 @@ def needing_hub_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SurveyError(f"serving needs {error.name}: run `make hub`, or pip install '.[hub]'") from error
+        raise SurveyError(
+            f"serving needs {error.name}: run `make hub`, or pip install '.[hub]'"
+        ) from error
 
 
 @click.command()
 @host
 @port
-@click.option("--secure", is_flag=True, help="Use TLS and tokens on loopback too, as on a shared computer.")
+@click.option(
+    "--secure",
+    is_flag=True,
+    help="Use TLS and tokens on loopback too, as on a shared computer.",
+)
 @options.data
 def serve(host: str, port: int, secure: bool, data: Path | None) -> None:
     """Run the hub that rigs sync to, and the pages for looking at and correcting counts."""
@@ -46,7 +62,9 @@ def serve(host: str, port: int, secure: bool, data: Path | None) -> None:
     say(f"Serving {survey.folder} at {server.url}")
     if server.secure:
         survey.db.remember("served_at", server.url)
-        say("Let a rig in with `survey hub pair NAME`, and a person with `survey hub login NAME`.")
+        say(
+            "Let a rig in with `survey hub pair NAME`, and a person with `survey hub login NAME`."
+        )
     server.run()
 
 
@@ -60,7 +78,9 @@ def _address(survey: "SurveyFolder", url: str | None) -> str:
 
     if url and not url.startswith("https://"):
         raise click.BadParameter("it must start with https://", param_hint="--url")
-    return (url or survey.db.recall("served_at") or url_of("0.0.0.0", PORT, secure=True)).rstrip("/")
+    return (
+        url or survey.db.recall("served_at") or url_of("0.0.0.0", PORT, secure=True)
+    ).rstrip("/")
 
 
 @hub.command()
@@ -77,10 +97,14 @@ def pair(name: str, url: str | None, data: Path | None) -> None:
         from survey.web.tls import fingerprint
 
         address = _address(survey, url)
-    say(f"For the hub at {address}. On the rig, run `survey sync` with this code, which is secret:")
+    say(
+        f"For the hub at {address}. On the rig, run `survey sync` with this code, which is secret:"
+    )
     click.echo(
         Pairing(
-            url=address, fingerprint=fingerprint(survey.folder), token=issue_token(survey, Holder(name, "rig"))
+            url=address,
+            fingerprint=fingerprint(survey.folder),
+            token=issue_token(survey, Holder(name, "rig")),
         ).as_code()
     )
 
@@ -115,7 +139,9 @@ def list_holders(data: Path | None, as_json: bool) -> None:
     """List who has a token."""
     from survey.records.tokens import holders
 
-    print_records([asdict(holder) for holder in holders(options.open_survey(data))], as_json)
+    print_records(
+        [asdict(holder) for holder in holders(options.open_survey(data))], as_json
+    )
 
 
 @hub.command()

@@ -21,9 +21,13 @@ def status(data: Path | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps({"folder": str(folder), **asdict(found)}))
     elif not is_survey(folder):
-        click.echo(f"Nothing is logged in {folder}. Name another survey folder with --data.")
+        click.echo(
+            f"Nothing is logged in {folder}. Name another survey folder with --data."
+        )
     else:
-        trial = " (for trying the tool, not for survey results)" if found.trial_only else ""
+        trial = (
+            " (for trying the tool, not for survey results)" if found.trial_only else ""
+        )
         click.echo(
             f"{folder}\n"
             f"Frames:   {found.frames} logged: {found.counted} counted, {found.not_assessed} not assessed, "

@@ -22,9 +22,13 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("target", required=False)
 @click.option(
-    "--collect", is_flag=True, help="On the hub: take in the stick at TARGET, and leave on it what rigs should get."
+    "--collect",
+    is_flag=True,
+    help="On the hub: take in the stick at TARGET, and leave on it what rigs should get.",
 )
-@click.option("--photos/--no-photos", default=True, help="Send the photos after the counts.")
+@click.option(
+    "--photos/--no-photos", default=True, help="Send the photos after the counts."
+)
 @click.option(
     "--every",
     "every_s",
@@ -34,7 +38,12 @@ if TYPE_CHECKING:
 @options.data
 @options.as_json
 def sync(
-    target: str | None, collect: bool, photos: bool, every_s: float | None, data: Path | None, as_json: bool
+    target: str | None,
+    collect: bool,
+    photos: bool,
+    every_s: float | None,
+    data: Path | None,
+    as_json: bool,
 ) -> None:
     """Send counts and photos to TARGET, and fetch plots, species, corrections and the model.
 
@@ -46,7 +55,9 @@ def sync(
     if collect and not target:
         raise click.UsageError("--collect needs the stick's folder")
     if collect and not photos:
-        raise click.UsageError("--no-photos is for rigs; --collect takes in all that is on the stick")
+        raise click.UsageError(
+            "--no-photos is for rigs; --collect takes in all that is on the stick"
+        )
     if target and target.strip().startswith(PREFIX):
         Pairing.from_code(target).save(survey.folder)
         target = None
@@ -64,7 +75,9 @@ def sync(
     raise SystemExit(bool(outcome.problems))
 
 
-def _once(survey: "SurveyFolder", target: str | None, collect: bool, photos: bool) -> "SyncOutcome":
+def _once(
+    survey: "SurveyFolder", target: str | None, collect: bool, photos: bool
+) -> "SyncOutcome":
     from survey.sync import stick, syncing
     from survey.sync.pairing import Pairing
 
@@ -73,7 +86,9 @@ def _once(survey: "SurveyFolder", target: str | None, collect: bool, photos: boo
             peer = stick.Stick(Path(target))
             try:
                 return (
-                    stick.collect(survey, peer, progress) if collect else syncing.sync(survey, peer, photos, progress)
+                    stick.collect(survey, peer, progress)
+                    if collect
+                    else syncing.sync(survey, peer, photos, progress)
                 )
             except OSError as error:
                 raise SurveyError(
@@ -84,7 +99,9 @@ def _once(survey: "SurveyFolder", target: str | None, collect: bool, photos: boo
         pairing = Pairing.load(survey.folder)
         address = target or (pairing and pairing.url)
         if not address or collect:
-            raise SurveyError("name a stick's folder, a hub's URL, or the code from `survey hub pair`")
+            raise SurveyError(
+                "name a stick's folder, a hub's URL, or the code from `survey hub pair`"
+            )
         with closing(HubClient(address, pairing)) as hub:
             return syncing.sync(survey, hub, photos, progress)
 
@@ -96,7 +113,9 @@ def _progress_bars() -> Iterator["Progress"]:
 
     console, tasks = Console(stderr=True), dict[str, TaskID]()
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bars:
 
         def advance(what: str, done: int, total: int) -> None:
             if what not in tasks:
@@ -111,7 +130,9 @@ def _show(outcome: "SyncOutcome", collected: bool, as_json: bool) -> None:
         click.echo(json.dumps(asdict(outcome)))
     else:
         photos = f"{outcome.photos_sent} photos {'taken in' if collected else 'sent'}"
-        click.echo(f"{outcome.rows_sent} records sent, {outcome.rows_received} received; {photos}.")
+        click.echo(
+            f"{outcome.rows_sent} records sent, {outcome.rows_received} received; {photos}."
+        )
     if outcome.new_model:
         say(f"The model {outcome.new_model} passed its self-test, and is now in use.")
     for problem in outcome.problems:
@@ -127,9 +148,13 @@ def free(data: Path | None) -> None:
 
     survey = options.open_survey(data)
     number, size = free_photos(survey)
-    click.echo(f"Freed {number} photos ({size / 1e6:,.0f} MB). There is room for about {survey.room_photos():,}.")
+    click.echo(
+        f"Freed {number} photos ({size / 1e6:,.0f} MB). There is room for about {survey.room_photos():,}."
+    )
     if uncounted := len(photos_in_state(survey, "confirmed")):
-        say(f"{uncounted} more are at the hub, but still to be counted here: run `survey recount`, and free again.")
+        say(
+            f"{uncounted} more are at the hub, but still to be counted here: run `survey recount`, and free again."
+        )
     if unconfirmed := len(photos_in_state(survey, "held", "sent")):
         say(f"{unconfirmed} more are not confirmed by a hub yet: run `survey sync`.")
 
@@ -143,4 +168,6 @@ def backup(target: Path, data: Path | None) -> None:
 
     if problems := back_up(options.open_survey(data), target):
         raise SurveyError("\n".join([f"{target} holds all but these:", *problems]))
-    click.echo(f"Backed up to {target}. To restore, copy it back, or use it with --data.")
+    click.echo(
+        f"Backed up to {target}. To restore, copy it back, or use it with --data."
+    )

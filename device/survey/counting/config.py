@@ -1,6 +1,13 @@
 """What the counter has to know about a model."""
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 OTHER_FLOWER = "other flower"
 """The class of flowers too rare to learn. It is not a species: leave it out of richness and diversity."""

@@ -37,15 +37,22 @@ class FlowerCounter:
     detector: TileDetector
     config: CountingConfig
 
-    def view(self, photo: Photo, footprint: Footprint, occasion: Occasion = UNKNOWN_OCCASION) -> View:
+    def view(
+        self, photo: Photo, footprint: Footprint, occasion: Occasion = UNKNOWN_OCCASION
+    ) -> View:
         """Leaves the detector alone, so any thread may call it."""
-        resolution, coarsest = footprint.pixels_per_m2(photo.size), self.config.coarsest_pixels_per_m2
+        resolution, coarsest = (
+            footprint.pixels_per_m2(photo.size),
+            self.config.coarsest_pixels_per_m2,
+        )
         if resolution < coarsest:
             raise NotAssessed(
                 f"too coarse: {resolution:,.0f} pixels per m², and the model needs {coarsest:,.0f}; "
                 "photograph from lower down, or check the area"
             )
-        pixels = photo.decode(working_size(photo.size, footprint, self.config.pixels_per_m2))
+        pixels = photo.decode(
+            working_size(photo.size, footprint, self.config.pixels_per_m2)
+        )
         return View(pixels, photo.size, footprint, occasion)
 
     def count(self, view: View) -> Detections:
@@ -55,25 +62,44 @@ class FlowerCounter:
     def candidates(self, view: View) -> Detections:
         """As `count`, but with the doubtful detections too."""
         resolution = view.footprint.pixels_per_m2(Size.of(view.pixels))
-        found = rescore(self.detect(view.pixels, resolution), self.config, view.occasion)
-        found = found.with_boxes(found.boxes / Size.of(view.pixels).xyxy * view.full_size.xyxy)
+        found = rescore(
+            self.detect(view.pixels, resolution), self.config, view.occasion
+        )
+        found = found.with_boxes(
+            found.boxes / Size.of(view.pixels).xyxy * view.full_size.xyxy
+        )
         return found[view.footprint.contains(centres(found.boxes), view.full_size)]
 
     def detect(self, pixels: Pixels, pixels_per_m2: float = math.inf) -> Detections:
         """Candidates, before rescoring, in a picture that is no finer than the working resolution."""
-        found, size = self._detect_in_tiles(pixels, self.config.largest_fcu_px), Size.of(pixels)
+        found, size = (
+            self._detect_in_tiles(pixels, self.config.largest_fcu_px),
+            Size.of(pixels),
+        )
         if pixels_per_m2 >= self.config.second_look_below_pixels_per_m2:
             return found
         larger = Size(*(round(side * ENLARGEMENT) for side in size))
-        more = self._detect_in_tiles(resized(pixels, larger), math.ceil(self.config.largest_fcu_px * ENLARGEMENT))
-        return suppress_duplicates(Detections.join([found, more.with_boxes(more.boxes / larger.xyxy * size.xyxy)]))
+        more = self._detect_in_tiles(
+            resized(pixels, larger), math.ceil(self.config.largest_fcu_px * ENLARGEMENT)
+        )
+        return suppress_duplicates(
+            Detections.join(
+                [found, more.with_boxes(more.boxes / larger.xyxy * size.xyxy)]
+            )
+        )
 
     def _detect_in_tiles(self, pixels: Pixels, overlap: int) -> Detections:
-        tiles = plan_tiles(Size.of(pixels), self.config.max_tile_px, overlap, self.config.strides[-1])
+        tiles = plan_tiles(
+            Size.of(pixels), self.config.max_tile_px, overlap, self.config.strides[-1]
+        )
         found = [self._detect_in_tile(pixels, tile) for tile in tiles]
         return merge_across_tiles(tiles, found, slack_px=overlap / 6)
 
     def _detect_in_tile(self, pixels: Pixels, tile: Tile) -> Detections:
         found = search(self.detector.scan(tile.rect.crop(pixels)), self.config)
         found = found.with_boxes(tile.rect.clip(found.boxes + tile.rect.offset))
-        return suppress_duplicates(found[(found.scores >= LOWEST_SCORE) & (sides(found.boxes).min(axis=1) >= 1)])
+        return suppress_duplicates(
+            found[
+                (found.scores >= LOWEST_SCORE) & (sides(found.boxes).min(axis=1) >= 1)
+            ]
+        )

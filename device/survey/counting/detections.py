@@ -17,7 +17,10 @@ class Detections:
 
     @classmethod
     def join(cls, parts: Sequence["Detections"]) -> "Detections":
-        return cls(np.concatenate([p.boxes for p in parts]), np.concatenate([p.class_scores for p in parts]))
+        return cls(
+            np.concatenate([p.boxes for p in parts]),
+            np.concatenate([p.class_scores for p in parts]),
+        )
 
     def __len__(self) -> int:
         return len(self.boxes)

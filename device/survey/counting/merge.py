@@ -23,14 +23,24 @@ def suppress_duplicates(proposals: Detections) -> Detections:
     pairs = find_overlapping_pairs(ranked.boxes, SAME_FLOWER_IOU)
     kept = pairs.survivors(len(ranked))
     winner = np.arange(len(ranked))
-    np.minimum.at(winner, pairs.worse[kept[pairs.better]], pairs.better[kept[pairs.better]])
-    weights = ranked.scores * (paired_iou(ranked.boxes, ranked.boxes[winner]) >= VOTING_IOU)
+    np.minimum.at(
+        winner, pairs.worse[kept[pairs.better]], pairs.better[kept[pairs.better]]
+    )
+    weights = ranked.scores * (
+        paired_iou(ranked.boxes, ranked.boxes[winner]) >= VOTING_IOU
+    )
     sums = np.zeros((len(ranked), 5))
-    np.add.at(sums, winner, weights[:, None] * np.column_stack([ranked.boxes, np.ones(len(ranked))]))
+    np.add.at(
+        sums,
+        winner,
+        weights[:, None] * np.column_stack([ranked.boxes, np.ones(len(ranked))]),
+    )
     return ranked[kept].with_boxes((sums[kept, :4] / sums[kept, 4:]).astype(np.float32))
 
 
-def merge_across_tiles(tiles: Sequence[Tile], found: Sequence[Detections], slack_px: float) -> Detections:
+def merge_across_tiles(
+    tiles: Sequence[Tile], found: Sequence[Detections], slack_px: float
+) -> Detections:
     """Keeps, of each flower's views, the one furthest inside its tile. Boxes are in frame coordinates.
 
     Views are grouped, whatever their species, with at most one from each tile, so touching flowers stay
@@ -39,18 +49,24 @@ def merge_across_tiles(tiles: Sequence[Tile], found: Sequence[Detections], slack
     """
     views = Detections.join(found)
     source = np.repeat(np.arange(len(tiles)), [len(part) for part in found])
-    depth = np.concatenate([tile.depth_px(part.boxes) for tile, part in zip(tiles, found, strict=True)])
+    depth = np.concatenate(
+        [tile.depth_px(part.boxes) for tile, part in zip(tiles, found, strict=True)]
+    )
     group_of = [[view] for view in range(len(views))]
     for _, first, second in sorted(_likely_pairs(tiles, found), reverse=True):
         joined = group_of[first] + group_of[second]
         if len(set(source[joined])) == len(joined):
             for view in joined:
                 group_of[view] = joined
-    deepest = np.array(sorted({max(group, key=lambda view: depth[view]) for group in group_of}), int)
+    deepest = np.array(
+        sorted({max(group, key=lambda view: depth[view]) for group in group_of}), int
+    )
     return views[deepest[depth[deepest] >= -slack_px]]
 
 
-def _likely_pairs(tiles: Sequence[Tile], found: Sequence[Detections]) -> Iterator[tuple[float, int, int]]:
+def _likely_pairs(
+    tiles: Sequence[Tile], found: Sequence[Detections]
+) -> Iterator[tuple[float, int, int]]:
     """Boxes are compared inside the ground that both tiles see, where a cut view equals a whole one."""
     first_view = np.cumsum([0, *map(len, found)])
     for a, b in combinations(range(len(tiles)), 2):

@@ -24,7 +24,11 @@ def search(scan: Scan, config: CountingConfig) -> Detections:
     _require_numbers(found.boxes, found.class_scores)
     # The two stages each say how likely the box is to be a flower; only the second says which.
     flower = found.class_scores.sum(axis=1).clip(1e-9)
-    return Detections(found.boxes, found.class_scores * ((objectness / flower) ** config.objectness_weight)[:, None])
+    return Detections(
+        found.boxes,
+        found.class_scores
+        * ((objectness / flower) ** config.objectness_weight)[:, None],
+    )
 
 
 def _require_numbers(*outputs: Floats) -> None:
@@ -35,7 +39,9 @@ def _require_numbers(*outputs: Floats) -> None:
 
 def _propose(scan: Scan, config: CountingConfig) -> tuple[Floats, Floats]:
     logits = scan.objectness.ravel()
-    likely = np.flatnonzero(logits >= math.log(config.lowest_objectness / (1 - config.lowest_objectness)))
+    likely = np.flatnonzero(
+        logits >= math.log(config.lowest_objectness / (1 - config.lowest_objectness))
+    )
     likely = likely[np.argsort(-logits[likely], kind="stable")]
     strides = np.array(config.strides)
     starts = np.cumsum([0, *(scan.size.pixels // strides**2)])
@@ -43,7 +49,11 @@ def _propose(scan: Scan, config: CountingConfig) -> tuple[Floats, Floats]:
     level = np.searchsorted(starts, cell, "right") - 1
     y, x = np.divmod(cell - starts[level], scan.size.width // strides[level])
     corners = (np.stack([x, y, x, y], axis=1) * strides[level, None]).astype(np.float32)
-    boxes = Rect(0, 0, *scan.size).clip(corners + scan.anchor_boxes.reshape(-1, 4)[likely])
+    boxes = Rect(0, 0, *scan.size).clip(
+        corners + scan.anchor_boxes.reshape(-1, 4)[likely]
+    )
     usable = np.flatnonzero(sides(boxes).min(axis=1) >= 1)
-    kept = usable[find_overlapping_pairs(boxes[usable], SAME_PROPOSAL_IOU).survivors(len(usable))]
+    kept = usable[
+        find_overlapping_pairs(boxes[usable], SAME_PROPOSAL_IOU).survivors(len(usable))
+    ]
     return boxes[kept], 1 / (1 + np.exp(-logits[likely[kept]].astype(np.float32)))

@@ -33,12 +33,23 @@ def find_overlapping_pairs(ranked: Floats, min_iou: float) -> OverlappingPairs:
     order = np.argsort(ranked[:, 0])
     left, top, right, bottom = ranked[order].T.copy()
     slack = 1.001 - min_iou
-    followers = np.searchsorted(left, left + slack * (right - left), "right") - np.arange(1, len(order) + 1)
+    followers = np.searchsorted(
+        left, left + slack * (right - left), "right"
+    ) - np.arange(1, len(order) + 1)
     if followers.sum() > MOST_PAIRS:
         raise NotAssessed("too crowded for this model to tell the flowers apart")
     first = np.repeat(np.arange(len(order)), followers)
-    second = np.arange(len(first)) - np.repeat(followers.cumsum() - followers, followers) + first + 1
-    level = np.abs(top[second] - np.repeat(top, followers)) <= np.repeat(slack / min_iou * (bottom - top), followers)
+    second = (
+        np.arange(len(first))
+        - np.repeat(followers.cumsum() - followers, followers)
+        + first
+        + 1
+    )
+    level = np.abs(top[second] - np.repeat(top, followers)) <= np.repeat(
+        slack / min_iou * (bottom - top), followers
+    )
     first, second = order[first[level]], order[second[level]]
     close = paired_iou(ranked[first], ranked[second]) >= min_iou
-    return OverlappingPairs(np.minimum(first, second)[close], np.maximum(first, second)[close])
+    return OverlappingPairs(
+        np.minimum(first, second)[close], np.maximum(first, second)[close]
+    )

@@ -66,10 +66,14 @@ LOOKS: dict[str, Look] = {
 }  # fmt: skip
 
 
-def draw_bloom(look: Look, size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
+def draw_bloom(
+    look: Look, size: tuple[int, int], rng: np.random.Generator
+) -> Image.Image:
     """An RGBA bloom whose petals reach all four edges of `size`."""
     side = int(np.clip(1.4 * max(size), 128, 640))
-    y, x = np.meshgrid(*[np.linspace(-1.2, 1.2, side, dtype=np.float32)] * 2, indexing="ij")
+    y, x = np.meshgrid(
+        *[np.linspace(-1.2, 1.2, side, dtype=np.float32)] * 2, indexing="ij"
+    )
     # Sliding the centre further than the rim is what a tilted bloom looks like.
     depth = np.clip(1 - x * x - y * y, 0, 1) * (0.07 + 0.2 * look.cupping)
     x = x + depth * rng.uniform(-1, 1) + 0.035 * _waves(side, 7, rng)
@@ -77,7 +81,12 @@ def draw_bloom(look: Look, size: tuple[int, int], rng: np.random.Generator) -> I
     radius, angle = np.hypot(x, y), np.arctan2(y, x)
 
     shade, along, alpha = _petals(look, radius, angle, rng)
-    light = rng.uniform(0.9, 1.04) + 0.3 * look.cupping + 0.08 * _waves(side, 5, rng) - 0.05 * (x + y)
+    light = (
+        rng.uniform(0.9, 1.04)
+        + 0.3 * look.cupping
+        + 0.08 * _waves(side, 5, rng)
+        - 0.05 * (x + y)
+    )
     base, tip = look.colours[rng.integers(len(look.colours))]
     # Shadows in a bloom are lit through its petals, so they deepen in colour rather than turn grey.
     rgb = _blend(base, tip, along) / 255
@@ -85,23 +94,37 @@ def draw_bloom(look: Look, size: tuple[int, int], rng: np.random.Generator) -> I
     if look.stamens:
         spoke = np.cos(look.stamens * angle + rng.uniform(0, 6)) - 0.55
         anther = spoke - ((radius - look.disc_radius - 0.11) / 0.16) ** 2
-        rgb += (_blend((44, 26, 30), (70, 46, 24), along) - rgb) * np.clip(8 * anther, 0, 1)
+        rgb += (_blend((44, 26, 30), (70, 46, 24), along) - rgb) * np.clip(
+            8 * anther, 0, 1
+        )
     if look.disc_radius:
         florets = _waves(side, 80, rng)
         reach = radius / look.disc_radius + 0.05 * florets
         rgb *= 1 - 0.3 * np.clip((1.3 - reach) / 0.3, 0, 1)
-        dome = 1 - 0.14 * (x + y) / look.disc_radius + 0.3 * florets * reach + 0.07 * np.cos(9 * reach)
+        dome = (
+            1
+            - 0.14 * (x + y) / look.disc_radius
+            + 0.3 * florets * reach
+            + 0.07 * np.cos(9 * reach)
+        )
         cover = np.clip((1 - reach) * 14, 0, 1)
-        rgb += (_blend(*look.disc_colours, np.clip(reach, 0, 1) ** 2) * dome - rgb) * cover
+        rgb += (
+            _blend(*look.disc_colours, np.clip(reach, 0, 1) ** 2) * dome - rgb
+        ) * cover
         alpha = np.maximum(alpha, cover)
     rgb *= rng.uniform(0.96, 1.03, (3, 1, 1)).astype(np.float32)
 
-    bands = [Image.fromarray(band.clip(0, 255).astype(np.uint8)) for band in (*rgb, 255 * alpha)]
+    bands = [
+        Image.fromarray(band.clip(0, 255).astype(np.uint8))
+        for band in (*rgb, 255 * alpha)
+    ]
     tight = Image.fromarray(alpha > 0.5).getbbox()
     return Image.merge("RGBA", bands).resize(size, Image.Resampling.BILINEAR, tight)
 
 
-def _petals(look: Look, radius: Floats, angle: Floats, rng: np.random.Generator) -> Floats:
+def _petals(
+    look: Look, radius: Floats, angle: Floats, rng: np.random.Generator
+) -> Floats:
     """Three planes: brightness, position from petal base (0) to tip (1), and opacity."""
     side = len(radius)
     planes = np.zeros((3, side, side), np.float32)
@@ -114,14 +137,22 @@ def _petals(look: Look, radius: Floats, angle: Floats, rng: np.random.Generator)
         window = np.s_[margin : side - margin]
         shade, along, alpha = planes[:, window, window]
         r, at = radius[window, window], column[window, window]
-        axes = turn + (np.arange(count) + rng.normal(0, 0.09, count)) * 2 * np.pi / count
+        axes = (
+            turn + (np.arange(count) + rng.normal(0, 0.09, count)) * 2 * np.pi / count
+        )
         # Alternate petals lie over their neighbours.
         for layer in (axes[::2], axes[1::2]) if count > 4 else (axes,):
             outline, veins = _outline(look, layer, rng)
             edge = (whorl * outline)[at]
             cover = np.clip((edge - r) * (side / 2.4), 0, 1)
-            spread = np.convolve(np.pad(outline, 16, "wrap"), np.full(33, whorl / 33, np.float32), "valid")
-            shade *= 1 - (0.12 + 0.4 * look.cupping) * np.clip(1 - (r - spread[at]) * 11, 0, 1)
+            spread = np.convolve(
+                np.pad(outline, 16, "wrap"),
+                np.full(33, whorl / 33, np.float32),
+                "valid",
+            )
+            shade *= 1 - (0.12 + 0.4 * look.cupping) * np.clip(
+                1 - (r - spread[at]) * 11, 0, 1
+            )
             out = np.minimum(r / (0.6 * edge + 0.4 * whorl), 1)
             shade += (veins[at] * (1 - look.cupping * (1 - out * out)) - shade) * cover
             along += (out * (0.45 + 0.55 * whorl) - along) * cover
@@ -129,16 +160,27 @@ def _petals(look: Look, radius: Floats, angle: Floats, rng: np.random.Generator)
     return planes
 
 
-def _outline(look: Look, axes: NDArray[np.float64], rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _outline(
+    look: Look, axes: NDArray[np.float64], rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """Petal length and brightness at each of ANGLES, for petals that point along `axes`."""
     turns = (ANGLES - axes[:, None].astype(np.float32)) / (2 * np.pi)
     offsets = (turns - np.rint(turns)) * (2 * look.petals / look.petal_width)
     petal = np.abs(offsets).argmin(axis=0)
     across = np.clip(offsets[petal, np.arange(len(ANGLES))], -1, 1)
-    length = rng.uniform(0.86, 1.02, len(axes))[petal] * (1 - np.abs(across) ** look.bluntness) ** 0.42
-    length *= 1 + 0.025 * np.interp(ANGLES, np.linspace(-np.pi, np.pi, 48), rng.uniform(-1, 1, 48))
-    streaks = np.interp(ANGLES, np.linspace(-np.pi, np.pi, 260), rng.normal(0, 0.022, 260))
-    fold = rng.normal(0, 0.06, len(axes))[petal] * np.tanh(5 * across) - 0.08 * across**2
+    length = (
+        rng.uniform(0.86, 1.02, len(axes))[petal]
+        * (1 - np.abs(across) ** look.bluntness) ** 0.42
+    )
+    length *= 1 + 0.025 * np.interp(
+        ANGLES, np.linspace(-np.pi, np.pi, 48), rng.uniform(-1, 1, 48)
+    )
+    streaks = np.interp(
+        ANGLES, np.linspace(-np.pi, np.pi, 260), rng.normal(0, 0.022, 260)
+    )
+    fold = (
+        rng.normal(0, 0.06, len(axes))[petal] * np.tanh(5 * across) - 0.08 * across**2
+    )
     brightness = rng.uniform(0.95, 1.05, len(axes))[petal] + fold + streaks
     return length.astype(np.float32), brightness.astype(np.float32)
 

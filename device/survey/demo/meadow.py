@@ -22,7 +22,9 @@ NOISE_TILE_PX = 448
 @dataclass(frozen=True, slots=True)
 class DrawnFlower:
     species: str
-    box: tuple[float, float, float, float]  # left, top, right, bottom, tight round the petals
+    box: tuple[
+        float, float, float, float
+    ]  # left, top, right, bottom, tight round the petals
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +58,20 @@ def scatter(
     """
     rng = np.random.default_rng(seed)
     species = [name for name, count in counts.items() for _ in range(count)]
-    low, high = np.reshape([size_range_px or looks[name].size_range_px for name in species], (-1, 2)).T
+    low, high = np.reshape(
+        [size_range_px or looks[name].size_range_px for name in species], (-1, 2)
+    ).T
     long_sides = low * (high / low) ** (rng.random(len(species)) ** 1.3)
     floor = size_range_px[0] if size_range_px else SMALLEST_PX
     tilts = np.ones((len(species), 2))
-    tilts[np.arange(len(species)), rng.integers(2, size=len(species))] = rng.uniform(0.78, 1, len(species))
+    tilts[np.arange(len(species)), rng.integers(2, size=len(species))] = rng.uniform(
+        0.78, 1, len(species)
+    )
     for scale in (*0.85 ** np.arange(12), 0):
         sides = np.rint(np.maximum(long_sides * scale, floor)[:, None] * tilts)
-        if (sides <= size).all() and sides.prod(axis=1).sum() <= MAX_COVER * size[0] * size[1]:
+        if (sides <= size).all() and sides.prod(axis=1).sum() <= MAX_COVER * size[
+            0
+        ] * size[1]:
             flowers = _place(species, sides, size, rng)
             if flowers is not None:
                 return flowers
@@ -74,7 +82,10 @@ def scatter(
 
 
 def render(
-    flowers: Sequence[DrawnFlower], seed: int, size: tuple[int, int] = FRAME_PX, looks: Mapping[str, Look] = LOOKS
+    flowers: Sequence[DrawnFlower],
+    seed: int,
+    size: tuple[int, int] = FRAME_PX,
+    looks: Mapping[str, Look] = LOOKS,
 ) -> Meadow:
     """Draw each flower to fill its box, rounded to whole pixels."""
     rng = np.random.default_rng(seed)
@@ -92,16 +103,24 @@ def render(
 
 
 def _place(
-    species: list[str], sides: NDArray[np.float64], size: tuple[int, int], rng: np.random.Generator
+    species: list[str],
+    sides: NDArray[np.float64],
+    size: tuple[int, int],
+    rng: np.random.Generator,
 ) -> list[DrawnFlower] | None:
     """Largest first, near a clump of its species where there is room; None if one finds no room at all."""
-    clumps = {name: rng.random((2 + count // 25, 2)) * size for name, count in Counter(species).items()}
+    clumps = {
+        name: rng.random((2 + count // 25, 2)) * size
+        for name, count in Counter(species).items()
+    }
     boxes = np.zeros((len(species), 4))
     for index in np.argsort(-sides.prod(axis=1), kind="stable"):
         room = size - sides[index]
         for attempt in range(40):
             if attempt == 0:
-                corners = rng.normal(rng.choice(clumps[species[index]]), 0.14 * min(size), (12, 2))
+                corners = rng.normal(
+                    rng.choice(clumps[species[index]]), 0.14 * min(size), (12, 2)
+                )
             else:
                 corners = rng.random((12, 2)) * room
             near = np.rint(corners[((corners >= 0) & (corners <= room)).all(axis=1)])
@@ -115,15 +134,22 @@ def _place(
         else:
             return None
     placed = zip(species, boxes.tolist(), strict=True)
-    return [DrawnFlower(name, (left, top, right, bottom)) for name, (left, top, right, bottom) in placed]
+    return [
+        DrawnFlower(name, (left, top, right, bottom))
+        for name, (left, top, right, bottom) in placed
+    ]
 
 
 def _cast_shadow(image: Image.Image, bloom: Image.Image, left: int, top: int) -> None:
     shrink = 4
     blur = max(bloom.size) // 60 + 1
     shape = ImageOps.expand(bloom.getchannel("A").reduce(shrink), 2 * blur)
-    soft = shape.filter(ImageFilter.GaussianBlur(blur)).point([level * 5 // 8 for level in range(256)])
-    mask = soft.resize((soft.width * shrink, soft.height * shrink), Image.Resampling.NEAREST)
+    soft = shape.filter(ImageFilter.GaussianBlur(blur)).point(
+        [level * 5 // 8 for level in range(256)]
+    )
+    mask = soft.resize(
+        (soft.width * shrink, soft.height * shrink), Image.Resampling.NEAREST
+    )
     image.paste((6, 12, 6), (left - blur * shrink, top - blur * shrink // 2), mask)
 
 

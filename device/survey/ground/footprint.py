@@ -46,7 +46,9 @@ class Footprint:
 def in_outline_order(corners: Corners) -> Corners:
     """Raises ValueError unless they make a convex outline with some area."""
     x, y = np.mean(corners, axis=0)
-    ordered = tuple(sorted(corners, key=lambda corner: math.atan2(corner[1] - y, corner[0] - x)))
+    ordered = tuple(
+        sorted(corners, key=lambda corner: math.atan2(corner[1] - y, corner[0] - x))
+    )
     edges = np.roll(ordered, -1, axis=0) - ordered
     following = np.roll(edges, -1, axis=0)
     if (edges[:, 0] * following[:, 1] - edges[:, 1] * following[:, 0]).min() < 1e-3:

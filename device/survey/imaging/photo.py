@@ -24,12 +24,31 @@ PAD_RGB = (124, 116, 104)
 """ImageNet's mean colour, which is zero to the network."""
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "HEIF")
-SUFFIXES = (".jpg", ".jpeg", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
+SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".mpo",
+    ".png",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".webp",
+    ".heic",
+    ".heif",
+)
 # Deleted photos, thumbnails, and folders that only the system may open.
-SYSTEM_FOLDERS = ("$recycle.bin", "#recycle", "@eadir", "system volume information", "lost+found")
+SYSTEM_FOLDERS = (
+    "$recycle.bin",
+    "#recycle",
+    "@eadir",
+    "system volume information",
+    "lost+found",
+)
 
 # libjpeg's warnings that part of the picture is gone. Pillow would fill that part in silently.
-_LOST_PICTURE = re.compile(r"premature end|bad huffman|instead of RST|\d{3,} extraneous bytes", re.IGNORECASE)
+_LOST_PICTURE = re.compile(
+    r"premature end|bad huffman|instead of RST|\d{3,} extraneous bytes", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +62,15 @@ class Photo:
     @classmethod
     def open(cls, source: Path | bytes) -> "Photo":
         with open_image(source) as image:
-            orientation = image.info.get("original_orientation") or tags_of(image).get(ExifTags.Base.Orientation, 1)
+            orientation = image.info.get("original_orientation") or tags_of(image).get(
+                ExifTags.Base.Orientation, 1
+            )
             orientation = orientation if orientation in range(1, 9) else 1
-            return cls(source, _turned(Size(*image.size), _turn_still_due(image, orientation)), orientation)
+            return cls(
+                source,
+                _turned(Size(*image.size), _turn_still_due(image, orientation)),
+                orientation,
+            )
 
     @property
     def stored_size(self) -> Size:
@@ -54,10 +79,16 @@ class Photo:
     def to_upright(self, points: Floats) -> Floats:
         """Points (..., 2) on the stored picture, as fractions of its sides, on the upright one."""
         points = points[..., ::-1] if self.orientation >= 5 else points
-        return np.where([self.orientation in (2, 3, 6, 7), self.orientation in (3, 4, 7, 8)], 1 - points, points)
+        return np.where(
+            [self.orientation in (2, 3, 6, 7), self.orientation in (3, 4, 7, 8)],
+            1 - points,
+            points,
+        )
 
     def to_stored(self, points: Floats) -> Floats:
-        return replace(self, orientation={6: 8, 8: 6}.get(self.orientation, self.orientation)).to_upright(points)
+        return replace(
+            self, orientation={6: 8, 8: 6}.get(self.orientation, self.orientation)
+        ).to_upright(points)
 
     def decode(self, size: Size | None = None) -> Pixels:
         """The upright picture, at `size`."""
@@ -67,13 +98,19 @@ class Photo:
             plain_jpeg = image.format in ("JPEG", "MPO") and image.mode != "CMYK"
             pixels = _decode_jpeg(self.source, wanted) if plain_jpeg else None
             pixels = _rgb(image) if pixels is None else pixels
-        return pixels if Size.of(pixels) == wanted and turn == 1 else _upright(resized(pixels, wanted), turn)
+        return (
+            pixels
+            if Size.of(pixels) == wanted and turn == 1
+            else _upright(resized(pixels, wanted), turn)
+        )
 
 
 def tags_of(image: Image.Image, directory: int | None = None) -> dict[int, Any]:
     """Its EXIF, or one directory of it. A sound picture with unreadable tags has none."""
     try:
-        return dict(image.getexif().get_ifd(directory) if directory else image.getexif())
+        return dict(
+            image.getexif().get_ifd(directory) if directory else image.getexif()
+        )
     except (struct.error, SyntaxError, ValueError, TypeError, OSError):
         return {}
 
@@ -84,7 +121,9 @@ def _turn_still_due(image: Image.Image, orientation: int) -> int:
 
 
 def _open_heif(*arguments: Any) -> Any:
-    from pi_heif import HeifImageFile  # Only on demand, like OpenCV below: each would slow every start.
+    from pi_heif import (
+        HeifImageFile,
+    )  # Only on demand, like OpenCV below: each would slow every start.
 
     return HeifImageFile(*arguments)
 
@@ -98,17 +137,37 @@ def open_image(source: Path | bytes) -> Iterator[Image.Image]:
     try:
         length = len(source) if isinstance(source, bytes) else source.stat().st_size
         if not 0 < length <= MAX_PHOTO_BYTES:
-            raise NotAssessed("the file is over the limit of 1 GiB" if length else "the file is empty")
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS) as image:
+            raise NotAssessed(
+                "the file is over the limit of 1 GiB" if length else "the file is empty"
+            )
+        with Image.open(
+            io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS
+        ) as image:
             if image.width * image.height > MAX_PIXELS:
-                raise NotAssessed(f"{image.width}×{image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
-            if not isinstance(image.info.get("xmp", b""), bytes):  # A TIFF may hold it as text, which Pillow trips on.
+                raise NotAssessed(
+                    f"{image.width}×{image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels"
+                )
+            if not isinstance(
+                image.info.get("xmp", b""), bytes
+            ):  # A TIFF may hold it as text, which Pillow trips on.
                 image.info["xmp"] = str(image.info["xmp"]).encode()
             yield image
     except UnidentifiedImageError:
-        raise NotAssessed("not a JPEG, PNG, TIFF, BMP, WebP or HEIC photo, or a truncated one") from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
-        cause = getattr(error, "strerror", None) or f"the photo is truncated or damaged ({error})"
+        raise NotAssessed(
+            "not a JPEG, PNG, TIFF, BMP, WebP or HEIC photo, or a truncated one"
+        ) from None
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        EOFError,
+        RuntimeError,
+        struct.error,
+    ) as error:
+        cause = (
+            getattr(error, "strerror", None)
+            or f"the photo is truncated or damaged ({error})"
+        )
         raise NotAssessed(cause) from error
 
 
@@ -127,7 +186,9 @@ def find_files(folder: Path) -> list[Path]:
     found = []
     for path in sorted(folder.iterdir()):
         if not path.name.startswith(".") and path.name.lower() not in SYSTEM_FOLDERS:
-            loops = path.is_symlink() and folder.resolve().is_relative_to(path.resolve())
+            loops = path.is_symlink() and folder.resolve().is_relative_to(
+                path.resolve()
+            )
             found += [] if loops else find_files(path) if path.is_dir() else [path]
     return found
 
@@ -158,9 +219,14 @@ def _decode_jpeg(source: Path | bytes, at_least: Size) -> Pixels | None:
         height, width, *_ = simplejpeg.decode_jpeg_header(data)
         # libjpeg reduces by any eighths, but is fast only at halves.
         step = next(
-            n for n in (8, 4, 2, 1) if n == 1 or min(width / n - at_least.width, height / n - at_least.height) > -1
+            n
+            for n in (8, 4, 2, 1)
+            if n == 1
+            or min(width / n - at_least.width, height / n - at_least.height) > -1
         )
-        return simplejpeg.decode_jpeg(data, min_width=-(-width // step), min_height=-(-height // step))
+        return simplejpeg.decode_jpeg(
+            data, min_width=-(-width // step), min_height=-(-height // step)
+        )
     except ValueError as error:
         if _LOST_PICTURE.search(str(error)):
             raise
@@ -169,12 +235,18 @@ def _decode_jpeg(source: Path | bytes, at_least: Size) -> Pixels | None:
 
 def _rgb(image: Image.Image) -> Pixels:
     if image.mode in ("I", "F"):
-        raise NotAssessed("its 32-bit values have no known white; save it with 8 or 16 bits")
+        raise NotAssessed(
+            "its 32-bit values have no known white; save it with 8 or 16 bits"
+        )
     if image.mode.startswith("I;16"):  # Converting 16-bit grey would clip it to white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:  # What an editor has erased is still there, under the mask.
+    if (
+        image.has_transparency_data
+    ):  # What an editor has erased is still there, under the mask.
         image = image.convert("RGBA")
-        image.paste(PAD_RGB, mask=image.getchannel("A").point(lambda alpha: 0 if alpha else 255))
+        image.paste(
+            PAD_RGB, mask=image.getchannel("A").point(lambda alpha: 0 if alpha else 255)
+        )
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
@@ -183,7 +255,13 @@ def resized(pixels: Pixels, size: Size) -> Pixels:
 
     # Interpolating is five times as fast as averaging, and down to half size it skips no pixel.
     scale = size.width / pixels.shape[1]
-    method = cv2.INTER_CUBIC if scale > 1 else cv2.INTER_LINEAR if scale >= 0.5 else cv2.INTER_AREA
+    method = (
+        cv2.INTER_CUBIC
+        if scale > 1
+        else cv2.INTER_LINEAR
+        if scale >= 0.5
+        else cv2.INTER_AREA
+    )
     return np.asarray(cv2.resize(pixels, size, interpolation=method))
 
 

@@ -10,7 +10,9 @@ Item = TypeVar("Item")
 Prepared = TypeVar("Prepared")
 
 
-def prefetch(prepare: Callable[[Item], Prepared], items: Iterable[Item]) -> Iterator[tuple[Item, Prepared]]:
+def prefetch(
+    prepare: Callable[[Item], Prepared], items: Iterable[Item]
+) -> Iterator[tuple[Item, Prepared]]:
     """In order. Only a few results wait at a time, and the caller's own work stays on its thread."""
     workers = min(8, max(1, (os.cpu_count() or 1) - 1))
     waiting: deque[tuple[Item, Future[Prepared]]] = deque()

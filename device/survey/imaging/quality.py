@@ -25,8 +25,13 @@ def ground_pixels(photo: Photo, footprint: Footprint) -> Pixels:
     if not footprint.corners:
         return pixels
     corners = np.array(footprint.corners) * Size.of(pixels)
-    centre, reach = corners.mean(axis=0), np.abs(corners - corners.mean(axis=0)).mean(axis=0) * 0.85
-    return Rect(*np.r_[centre - reach, centre + reach + 1].astype(int).tolist()).crop(pixels)
+    centre, reach = (
+        corners.mean(axis=0),
+        np.abs(corners - corners.mean(axis=0)).mean(axis=0) * 0.85,
+    )
+    return Rect(*np.r_[centre - reach, centre + reach + 1].astype(int).tolist()).crop(
+        pixels
+    )
 
 
 def frame_sharpness(pixels: Pixels) -> float:
@@ -36,16 +41,34 @@ def frame_sharpness(pixels: Pixels) -> float:
     """
     if min(Size.of(pixels)) < PATCH_PX:
         return 1.0
-    xs, ys = (np.unique(np.linspace(0, side - PATCH_PX, 12).astype(int)) for side in Size.of(pixels))
-    patches = np.array([pixels[y : y + PATCH_PX, x : x + PATCH_PX, 1] for y in ys for x in xs], np.float32)
+    xs, ys = (
+        np.unique(np.linspace(0, side - PATCH_PX, 12).astype(int))
+        for side in Size.of(pixels)
+    )
+    patches = np.array(
+        [pixels[y : y + PATCH_PX, x : x + PATCH_PX, 1] for y in ys for x in xs],
+        np.float32,
+    )
     patches = patches[np.argsort(-patches.std(axis=(1, 2)))[: 1 + len(patches) // 3]]
     window = np.outer(np.hanning(PATCH_PX), np.hanning(PATCH_PX))
-    spectra = np.fft.rfft2((patches - patches.mean(axis=(1, 2), keepdims=True)) * window)
-    down, right = np.meshgrid(np.fft.fftfreq(PATCH_PX), np.fft.rfftfreq(PATCH_PX), indexing="ij")
+    spectra = np.fft.rfft2(
+        (patches - patches.mean(axis=(1, 2), keepdims=True)) * window
+    )
+    down, right = np.meshgrid(
+        np.fft.fftfreq(PATCH_PX), np.fft.rfftfreq(PATCH_PX), indexing="ij"
+    )
     cycles, angles = np.hypot(down, right), np.arctan2(down, right)
-    power = (np.abs(spectra) ** 2).sum(axis=0) * cycles**2  # Level for a sharp natural scene.
-    fine, coarse = ((low <= cycles) & (cycles < high) for low, high in (FINE_CYCLES_PER_PX, COARSE_CYCLES_PER_PX))
-    sectors = (np.cos(angles[fine] - direction) ** 8 for direction in np.arange(12) * np.pi / 12)
+    power = (np.abs(spectra) ** 2).sum(
+        axis=0
+    ) * cycles**2  # Level for a sharp natural scene.
+    fine, coarse = (
+        (low <= cycles) & (cycles < high)
+        for low, high in (FINE_CYCLES_PER_PX, COARSE_CYCLES_PER_PX)
+    )
+    sectors = (
+        np.cos(angles[fine] - direction) ** 8
+        for direction in np.arange(12) * np.pi / 12
+    )
     least = min(np.average(power[fine], weights=sector) for sector in sectors)
     return math.sqrt(least / (power[coarse].mean() + 1e-3))
 

@@ -31,19 +31,32 @@ def same_ground(first: Image.Image, second: Image.Image) -> bool:
     detail, (width, height) = _detail(first), first.size
     spectrum = np.fft.rfft2(detail)
     for zoom, turn in product(ZOOMS, TURNS_DEG):
-        cos, sin, x, y = np.cos(np.radians(turn)) * zoom, np.sin(np.radians(turn)) * zoom, width / 2, height / 2
+        cos, sin, x, y = (
+            np.cos(np.radians(turn)) * zoom,
+            np.sin(np.radians(turn)) * zoom,
+            width / 2,
+            height / 2,
+        )
         matrix = cos, sin, x - cos * x - sin * y, -sin, cos, y + sin * x - cos * y
-        other = _detail(second.transform(first.size, Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR))
+        other = _detail(
+            second.transform(
+                first.size, Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
+            )
+        )
         correlation = np.fft.irfft2(spectrum * np.fft.rfft2(other).conj(), detail.shape)
         down, right = np.unravel_index(correlation.argmax(), detail.shape)
-        if _agree(detail, other, int((right + x) % width - x), int((down + y) % height - y)):
+        if _agree(
+            detail, other, int((right + x) % width - x), int((down + y) % height - y)
+        ):
             return True
     return False
 
 
 def _detail(image: Image.Image) -> Floats:
     """Clipped, so that a few bright flowers do not outweigh the ground."""
-    detail = np.asarray(image, np.float32) - np.asarray(image.filter(ImageFilter.BoxBlur(3)))
+    detail = np.asarray(image, np.float32) - np.asarray(
+        image.filter(ImageFilter.BoxBlur(3))
+    )
     limit = 2 * np.abs(detail).mean()
     return np.clip(detail, -limit, limit)
 
@@ -51,14 +64,22 @@ def _detail(image: Image.Image) -> Floats:
 def _agree(first: Floats, second: Floats, right: int, down: int) -> bool:
     """In most parts of the overlap, so that the rig's own legs or shadow are not enough."""
     height, width = first.shape
-    a = first[max(down, 0) : height + min(down, 0), max(right, 0) : width + min(right, 0)]
-    b = second[max(-down, 0) : height + min(-down, 0), max(-right, 0) : width + min(-right, 0)]
+    a = first[
+        max(down, 0) : height + min(down, 0), max(right, 0) : width + min(right, 0)
+    ]
+    b = second[
+        max(-down, 0) : height + min(-down, 0), max(-right, 0) : width + min(-right, 0)
+    ]
     if a.size < MIN_OVERLAP * first.size:
         return False
     rows, columns = a.shape[0] // PARTS, a.shape[1] // PARTS
 
     def per_part(values: Floats) -> Floats:
-        return values[: PARTS * rows, : PARTS * columns].reshape(PARTS, rows, PARTS, columns).sum(axis=(1, 3))
+        return (
+            values[: PARTS * rows, : PARTS * columns]
+            .reshape(PARTS, rows, PARTS, columns)
+            .sum(axis=(1, 3))
+        )
 
     correlations = per_part(a * b) / (np.sqrt(per_part(a * a) * per_part(b * b)) + 1)
     return bool(np.percentile(correlations, 25) >= MIN_CORRELATION)

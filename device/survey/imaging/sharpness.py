@@ -13,7 +13,9 @@ def sharpness(patch: Pixels) -> float:
     grey = patch.mean(axis=2, dtype=np.float32)
     if min(grey.shape) < 8:
         return 1.0
-    grey = grey[1:, 1:] + grey[:-1, 1:] + grey[1:, :-1] + grey[:-1, :-1]  # Tames sensor noise.
+    grey = (
+        grey[1:, 1:] + grey[:-1, 1:] + grey[1:, :-1] + grey[:-1, :-1]
+    )  # Tames sensor noise.
     middle = grey[1:-1, 1:-1]
     lines = [
         (grey[1:-1, :-2], grey[1:-1, 2:], 1.0),
@@ -21,7 +23,10 @@ def sharpness(patch: Pixels) -> float:
         (grey[:-2, :-2], grey[2:, 2:], 1.3),
         (grey[:-2, 2:], grey[2:, :-2], 1.3),
     ]
-    return min(_rms(before + after - 2 * middle) / (_rms(after - middle) + 1) / step for before, after, step in lines)
+    return min(
+        _rms(before + after - 2 * middle) / (_rms(after - middle) + 1) / step
+        for before, after, step in lines
+    )
 
 
 def _rms(values: Floats) -> float:

@@ -13,12 +13,37 @@ from survey.records.folder import SurveyFolder
 SHIPPED = Path(__file__).with_name("species_facts.csv")
 COLUMNS = {
     "name": ("species", "name", "label", "speciesname", "taxon", "soort", "art"),
-    "scientific_name": ("scientificname", "latinname", "wetenschappelijkenaam", "wissenschaftlichername"),
-    "common_name": ("commonname", "vernacularname", "englishname", "nederlandsenaam", "deutschername"),
+    "scientific_name": (
+        "scientificname",
+        "latinname",
+        "wetenschappelijkenaam",
+        "wissenschaftlichername",
+    ),
+    "common_name": (
+        "commonname",
+        "vernacularname",
+        "englishname",
+        "nederlandsenaam",
+        "deutschername",
+    ),
     "family": ("family", "familie"),
-    "count_unit": ("countunit", "fcu", "fcutype", "unit", "floralcountunit", "teleenheid", "zähleinheit"),
+    "count_unit": (
+        "countunit",
+        "fcu",
+        "fcutype",
+        "unit",
+        "floralcountunit",
+        "teleenheid",
+        "zähleinheit",
+    ),
     "flowers_per_fcu": ("flowersperfcu", "flowersfcu", "flowersperunit"),
-    "fcus_per_plant": ("fcusperplant", "fcuperplant", "fcusplant", "fcuplant", "unitsperplant"),
+    "fcus_per_plant": (
+        "fcusperplant",
+        "fcuperplant",
+        "fcusplant",
+        "fcuplant",
+        "unitsperplant",
+    ),
     "nectar_ug_per_flower_day": (
         "nectar",
         "nectarugperflowerday",
@@ -32,9 +57,38 @@ _NUMBERS = ("flowers_per_fcu", "fcus_per_plant", "nectar_ug_per_flower_day")
 _OTHER_UNIT = re.compile(r"\b(mg|g|ml|[uµμ]l)\b", re.IGNORECASE)
 _SENSITIVE = {
     **dict.fromkeys(
-        ["yes", "y", "true", "1", "x", "ja", "waar", "wahr", "sensitive", "low", "medium", "high", "extreme"], True
+        [
+            "yes",
+            "y",
+            "true",
+            "1",
+            "x",
+            "ja",
+            "waar",
+            "wahr",
+            "sensitive",
+            "low",
+            "medium",
+            "high",
+            "extreme",
+        ],
+        True,
     ),
-    **dict.fromkeys(["no", "n", "false", "0", "nee", "nein", "onwaar", "falsch", "none", "not sensitive"], False),
+    **dict.fromkeys(
+        [
+            "no",
+            "n",
+            "false",
+            "0",
+            "nee",
+            "nein",
+            "onwaar",
+            "falsch",
+            "none",
+            "not sensitive",
+        ],
+        False,
+    ),
 }
 
 
@@ -70,9 +124,13 @@ def _read(path: Path, known: dict[str, Species]) -> dict[str, Species]:
             raise ValueError(f"{name} is listed twice, with different details")
 
     rows = read_table(path, COLUMNS, required=2)
-    nectar = (rows[0].headings or {}).get("nectar_ug_per_flower_day", "") if rows else ""
+    nectar = (
+        (rows[0].headings or {}).get("nectar_ug_per_flower_day", "") if rows else ""
+    )
     if _OTHER_UNIT.search(nectar):
-        raise SurveyError(f"{path}: {nectar!r} must be in µg of sugar per flower per day; convert it")
+        raise SurveyError(
+            f"{path}: {nectar!r} must be in µg of sugar per flower per day; convert it"
+        )
     convert_rows(path, rows, convert)
     return listed
 
@@ -84,10 +142,14 @@ def _value(row: TableRow, field: str) -> Any:
         return None
     if field == "sensitive":
         if text.lower() not in _SENSITIVE:
-            raise ValueError(f"sensitive is {text!r}; write yes or no, or leave it empty")
+            raise ValueError(
+                f"sensitive is {text!r}; write yes or no, or leave it empty"
+            )
         return _SENSITIVE[text.lower()]
     if field in _NUMBERS and (number := row.number(field)) is not None:
         if number < 0 or (number == 0 and field != "nectar_ug_per_flower_day"):
-            raise ValueError(f"{field} cannot be {number:g}; leave it empty if it is unknown")
+            raise ValueError(
+                f"{field} cannot be {number:g}; leave it empty if it is unknown"
+            )
         return number
     return text

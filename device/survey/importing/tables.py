@@ -21,7 +21,9 @@ MAX_CELL_CHARACTERS = 32_767
 _TOTALS = ("total", "totaal", "summe", "gesamt")
 MISSING = {"", "na", "n/a", "-", "–", "?", "null", "nan", "unknown", "#n/a"}
 _COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"-?\d{1,3}(?P<group>[., '’])\d{3}(?:(?P=group)\d{3})*(?P<decimals>(?!(?P=group))[.,]\d+)?")
+_GROUPED = re.compile(
+    r"-?\d{1,3}(?P<group>[., '’])\d{3}(?:(?P=group)\d{3})*(?P<decimals>(?!(?P=group))[.,]\d+)?"
+)
 
 Columns = Mapping[str, Sequence[str]]
 """Each field's accepted headings, in lower case and letters only."""
@@ -39,10 +41,20 @@ class TableRow:
     def text(self, field: str) -> str:
         value = self.cells.get(field)
         if isinstance(value, date | time):
-            raise ValueError(f"{field} is the date {value}; format the column as text and type it again")
-        text = "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+            raise ValueError(
+                f"{field} is the date {value}; format the column as text and type it again"
+            )
+        text = (
+            ""
+            if value is None
+            else str(
+                int(value) if isinstance(value, float) and value.is_integer() else value
+            )
+        )
         if len(text) > MAX_CELL_CHARACTERS:
-            raise ValueError(f"{field} is over the limit of {MAX_CELL_CHARACTERS:,} characters")
+            raise ValueError(
+                f"{field} is over the limit of {MAX_CELL_CHARACTERS:,} characters"
+            )
         return tidy(text)
 
     def number(self, field: str, may_be_thousands: bool = True) -> float | None:
@@ -50,9 +62,15 @@ class TableRow:
         if text.lower() in MISSING:
             return None
         if isinstance(self.cells[field], str):
-            if (grouped := _GROUPED.fullmatch(text)) and (grouped["decimals"] or grouped["group"] not in ".,"):
+            if (grouped := _GROUPED.fullmatch(text)) and (
+                grouped["decimals"] or grouped["group"] not in ".,"
+            ):
                 text = text.replace(grouped["group"], "")
-            elif may_be_thousands and _COULD_BE_THOUSANDS.fullmatch(text) and text[-4] != self.decimal_mark:
+            elif (
+                may_be_thousands
+                and _COULD_BE_THOUSANDS.fullmatch(text)
+                and text[-4] != self.decimal_mark
+            ):
                 raise ValueError(
                     f"{field} {text} could be a decimal or thousands; write {text}0 or {text[:-4]}{text[-3:]}"
                 )
@@ -67,7 +85,9 @@ class TableRow:
 
 def heading_key(heading: object) -> str:
     """Without case, spacing, or a unit in brackets."""
-    return re.sub(r"[(\[].*|[\W\d_]", "", tidy(str(heading)[:200]).casefold().replace("μ", "u"))
+    return re.sub(
+        r"[(\[].*|[\W\d_]", "", tidy(str(heading)[:200]).casefold().replace("μ", "u")
+    )
 
 
 def field_of(heading: object, columns: Columns) -> str | None:
@@ -84,30 +104,54 @@ def read_table(path: Path, columns: Columns, required: int = 1) -> list[TableRow
     candidates = []
     for separator, rows in read_sheets(path):
         for index, line in enumerate(top := list(islice(rows, 50))):
-            if set(needed).intersection(fields := [field_of(cell, columns) for cell in line.cells]):
-                candidates.append((len(set(fields) - {None}), separator, index, top, rows))
+            if set(needed).intersection(
+                fields := [field_of(cell, columns) for cell in line.cells]
+            ):
+                candidates.append(
+                    (len(set(fields) - {None}), separator, index, top, rows)
+                )
     if not candidates:
-        raise SurveyError(f"{path}: no column is headed {' or '.join(columns[needed[0]][:2])}")
+        raise SurveyError(
+            f"{path}: no column is headed {' or '.join(columns[needed[0]][:2])}"
+        )
     _, separator, index, top, rest = max(candidates, key=lambda candidate: candidate[0])
     header, body = top[index].cells, top[index + 1 :] + list(islice(rest, MAX_ROWS + 1))
     require_few_rows(path, len(body))
     if (last := [*top, *body][-1]).open_quote:
-        raise SurveyError(f"{path} row {last.number} opens a quote that is never closed")
+        raise SurveyError(
+            f"{path} row {last.number} opens a quote that is never closed"
+        )
     places = places_of(path, header, columns)
     if unread := [
-        tidy(str(cell))[:40] for place, cell in enumerate(header) if is_filled(cell) and place not in places.values()
+        tidy(str(cell))[:40]
+        for place, cell in enumerate(header)
+        if is_filled(cell) and place not in places.values()
     ]:
-        log.warning("%s: these columns are not read: %s", path, ", ".join(map(repr, unread[:20])))
-    mark, headings = _decimal_mark(body, separator), {field: str(header[place]) for field, place in places.items()}
+        log.warning(
+            "%s: these columns are not read: %s",
+            path,
+            ", ".join(map(repr, unread[:20])),
+        )
+    mark, headings = (
+        _decimal_mark(body, separator),
+        {field: str(header[place]) for field, place in places.items()},
+    )
     table = []
     for number, row, *_ in body:
         if separator and len(row) > top[index].width:
             raise SurveyError(
                 f"{path} row {number} has more cells than the header; put quotes round values with '{separator}'"
             )
-        cells = {field: row[place] if place < len(row) else None for field, place in places.items()}
+        cells = {
+            field: row[place] if place < len(row) else None
+            for field, place in places.items()
+        }
         name = next(filter(is_filled, [*map(cells.get, needed), *row]))
-        if any(map(is_filled, cells.values())) and row != header and str(name).strip(" :").lower() not in _TOTALS:
+        if (
+            any(map(is_filled, cells.values()))
+            and row != header
+            and str(name).strip(" :").lower() not in _TOTALS
+        ):
             table.append(TableRow(f"{path} row {number}", cells, mark, headings))
     return table
 
@@ -117,7 +161,9 @@ def require_few_rows(path: Path, rows: int) -> None:
         raise SurveyError(f"{path} is over the limit of {MAX_ROWS:,} rows")
 
 
-def convert_rows(path: Path, rows: Sequence[TableRow], convert: Callable[[TableRow], T]) -> list[T]:
+def convert_rows(
+    path: Path, rows: Sequence[TableRow], convert: Callable[[TableRow], T]
+) -> list[T]:
     """All of them, or an error that lists the bad ones."""
     results, problems = [], []
     for row in rows:
@@ -127,7 +173,15 @@ def convert_rows(path: Path, rows: Sequence[TableRow], convert: Callable[[TableR
             problems.append(f"{row.where}: {error}")
     if problems or not results:
         more = [f"and {len(problems) - 50} more"] * (len(problems) > 50)
-        raise SurveyError("\n".join([*(problems[:50] or [f"{path} has no rows"]), *more, "Nothing was imported."]))
+        raise SurveyError(
+            "\n".join(
+                [
+                    *(problems[:50] or [f"{path} has no rows"]),
+                    *more,
+                    "Nothing was imported.",
+                ]
+            )
+        )
     return results
 
 
@@ -136,19 +190,32 @@ def places_of(path: Path, header: Sequence[Any], columns: Columns) -> dict[str, 
     fields, places = [field_of(cell, columns) for cell in header], {}
     for field in filter(None, dict.fromkeys(fields)):
         found = [place for place, other in enumerate(fields) if other == field]
-        best = [place for place in found if heading_key(header[place]) == columns[field][0]] or found
+        best = [
+            place for place in found if heading_key(header[place]) == columns[field][0]
+        ] or found
         if len(best) > 1:
-            raise SurveyError(f"{path}: two columns could be {field}; rename or remove one")
+            raise SurveyError(
+                f"{path}: two columns could be {field}; rename or remove one"
+            )
         places[field] = best[0]
     return places
 
 
 def _decimal_mark(rows: Sequence[SheetRow], separator: str) -> str | None:
     """The one that the unambiguous numbers use, or else the one that goes with the separator."""
-    cells = (cell.strip() for row in rows for cell in row.cells if isinstance(cell, str))
+    cells = (
+        cell.strip() for row in rows for cell in row.cells if isinstance(cell, str)
+    )
     marks = {
         m[1]
         for cell in cells
-        if (m := re.fullmatch(r"-?\d+([.,])\d+", cell)) and not _COULD_BE_THOUSANDS.fullmatch(cell)
+        if (m := re.fullmatch(r"-?\d+([.,])\d+", cell))
+        and not _COULD_BE_THOUSANDS.fullmatch(cell)
     }
-    return marks.pop() if len(marks) == 1 else None if marks else {",": ".", ";": ","}.get(separator)
+    return (
+        marks.pop()
+        if len(marks) == 1
+        else None
+        if marks
+        else {",": ".", ";": ","}.get(separator)
+    )

@@ -15,7 +15,9 @@ MAX_XML_ELEMENTS = 5_000_000
 
 def require_small(path: Path, limit: int = MAX_TEXT_BYTES) -> Path:
     if path.stat().st_size > limit:
-        raise SurveyError(f"{path} is over the limit of {limit / 10**6:g} MB for this kind of file")
+        raise SurveyError(
+            f"{path} is over the limit of {limit / 10**6:g} MB for this kind of file"
+        )
     return path
 
 
@@ -24,7 +26,11 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
     # No threshold on how odd the text may look: a short file with many accents would fail it.
     encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(require_small(path, limit).read_bytes(), cp_isolation=encodings, threshold=math.inf).best()
+    match = from_bytes(
+        require_small(path, limit).read_bytes(),
+        cp_isolation=encodings,
+        threshold=math.inf,
+    ).best()
     if match is None:
         raise SurveyError(f"{path} is not text; save it as UTF-8")
     return str(match)
@@ -49,15 +55,23 @@ def require_modest_xml(path: Path, xml: str | bytes) -> None:
         if depth > MAX_XML_DEPTH:
             raise SurveyError(f"{path} is nested too deeply")
         if elements > MAX_XML_ELEMENTS:
-            raise SurveyError(f"{path} is over the limit of {MAX_XML_ELEMENTS:,} XML elements")
+            raise SurveyError(
+                f"{path} is over the limit of {MAX_XML_ELEMENTS:,} XML elements"
+            )
 
     def closed(_: str) -> None:
         nonlocal depth
         depth -= 1
 
     def declared(*_: object) -> None:
-        raise SurveyError(f"{path}: Entities are not read; write their text out in full")
+        raise SurveyError(
+            f"{path}: Entities are not read; write their text out in full"
+        )
 
     parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler, parser.EntityDeclHandler = opened, closed, declared
+    parser.StartElementHandler, parser.EndElementHandler, parser.EntityDeclHandler = (
+        opened,
+        closed,
+        declared,
+    )
     parser.Parse(xml, True)

@@ -11,7 +11,13 @@ from survey.errors import SurveyError
 from survey.geometry import Pixels, Size
 from survey.models import open_vino
 from survey.models.file import ModelFile
-from survey.models.graph import GraphDetector, LargeTileDetector, PerSizeDetector, Program, dimensions
+from survey.models.graph import (
+    GraphDetector,
+    LargeTileDetector,
+    PerSizeDetector,
+    Program,
+    dimensions,
+)
 from survey.models.reference import TILE_PX, self_test
 
 log = logging.getLogger(__name__)
@@ -30,8 +36,14 @@ class Backend:
             return self.detector.scan(tile)
         except Exception as error:
             if not self.fallback:
-                raise SurveyError(f"the {self.name} back end failed: {error}") from error
-            log.warning("The %s back end failed, so the CPU is used from here on: %s", self.name, error)
+                raise SurveyError(
+                    f"the {self.name} back end failed: {error}"
+                ) from error
+            log.warning(
+                "The %s back end failed, so the CPU is used from here on: %s",
+                self.name,
+                error,
+            )
             self.name, self.detector, self.fallback = "cpu", _cpu(self.fallback), None
             return self.scan(tile)
 
@@ -48,15 +60,21 @@ class LoadedModel:
         return FlowerCounter(self.backend, self.config)
 
 
-def _proven(model: ModelFile, program: Program, size: Size | None = None) -> GraphDetector:
+def _proven(
+    model: ModelFile, program: Program, size: Size | None = None
+) -> GraphDetector:
     detector = GraphDetector(program, model.card.strides, size)
     self_test(FlowerCounter(detector, model.card), model)
     return detector
 
 
-def _per_size(model: ModelFile, build: Callable[[dict[str, int]], Program]) -> TileDetector:
+def _per_size(
+    model: ModelFile, build: Callable[[dict[str, int]], Program]
+) -> TileDetector:
     """An engine can be silently wrong, so each size that is built is tested."""
-    detector = PerSizeDetector(lambda size: _proven(model, build(dimensions(size, model.card.strides)), size))
+    detector = PerSizeDetector(
+        lambda size: _proven(model, build(dimensions(size, model.card.strides)), size)
+    )
     detector.load(Size(TILE_PX, TILE_PX))
     return detector
 
@@ -77,11 +95,17 @@ def _cuda(model: ModelFile) -> TileDetector:
 
 def _openvino(model: ModelFile) -> TileDetector:
     if not open_vino.can_run():
-        raise ImportError("it needs the openvino package, and an x86 processor with bfloat16")
+        raise ImportError(
+            "it needs the openvino package, and an x86 processor with bfloat16"
+        )
     if not model.card.bfloat16:
-        raise ImportError("this model was not shown to pass the parity gate in bfloat16")
+        raise ImportError(
+            "this model was not shown to pass the parity gate in bfloat16"
+        )
     exact = _cpu(model)
-    return LargeTileDetector(exact, lambda: _proven(model, open_vino.Bfloat16Program(model, exact.program)))
+    return LargeTileDetector(
+        exact, lambda: _proven(model, open_vino.Bfloat16Program(model, exact.program))
+    )
 
 
 def _cpu(model: ModelFile) -> GraphDetector:
@@ -94,20 +118,37 @@ BACKENDS = {"tensorrt": _tensorrt, "cuda": _cuda, "openvino": _openvino, "cpu": 
 """Best first."""
 
 
-def load_model(model: ModelFile, backend: str = "auto", threshold: float | None = None) -> LoadedModel:
+def load_model(
+    model: ModelFile, backend: str = "auto", threshold: float | None = None
+) -> LoadedModel:
     """`threshold` replaces the model's own for every species."""
     config = model.card
     if threshold is not None:
-        config = config.model_copy(update={"thresholds": (threshold,) * len(config.species)})
+        config = config.model_copy(
+            update={"thresholds": (threshold,) * len(config.species)}
+        )
     *better, last = BACKENDS if backend == "auto" else [backend]
     for name in better:
         try:
-            return LoadedModel(model, Backend(name, BACKENDS[name](model), fallback=model), config, threshold)
+            return LoadedModel(
+                model,
+                Backend(name, BACKENDS[name](model), fallback=model),
+                config,
+                threshold,
+            )
         except ImportError:
             continue
         except Exception as error:  # The runtimes' errors share no other base.
-            log.warning("The %s back end is installed but cannot run, so the next is used: %s", name, error)
+            log.warning(
+                "The %s back end is installed but cannot run, so the next is used: %s",
+                name,
+                error,
+            )
     try:
-        return LoadedModel(model, Backend(last, BACKENDS[last](model)), config, threshold)
+        return LoadedModel(
+            model, Backend(last, BACKENDS[last](model)), config, threshold
+        )
     except Exception as error:
-        raise SurveyError(f"the {last} back end cannot run {model.path}: {error}") from error
+        raise SurveyError(
+            f"the {last} back end cannot run {model.path}: {error}"
+        ) from error

@@ -9,7 +9,9 @@ from survey.counting.config import CountingConfig
 from survey.errors import SurveyError
 
 FORMAT_VERSION = 2
-TRIAL_NOTICE = "The starter model is for trying the tool: do not use its counts as survey results."
+TRIAL_NOTICE = (
+    "The starter model is for trying the tool: do not use its counts as survey results."
+)
 
 
 class ModelCard(CountingConfig):
@@ -31,9 +33,13 @@ def parse_card(text: str | bytes, source: Path) -> ModelCard:
     try:
         fields = json.loads(text)
         if fields["format_version"] > FORMAT_VERSION:
-            raise SurveyError(f"{source} was made by a newer release of wildflower-survey; upgrade to use it")
+            raise SurveyError(
+                f"{source} was made by a newer release of wildflower-survey; upgrade to use it"
+            )
         if fields["format_version"] < FORMAT_VERSION:
-            raise SurveyError(f"{source} is from before the first release, whose network differs; train it again")
+            raise SurveyError(
+                f"{source} is from before the first release, whose network differs; train it again"
+            )
         return ModelCard.model_validate(fields)
     except (ValueError, KeyError, TypeError, ValidationError) as error:
         raise SurveyError(f"{source}: its model card is damaged ({error})") from error

@@ -32,19 +32,33 @@ class ModelFile:
     @classmethod
     def load(cls, path: Path) -> "ModelFile":
         if path.is_dir() or path.stat().st_size > MAX_MODEL_BYTES:
-            raise SurveyError(f"{path} is not a model file of at most 1 GiB from survey-export onnx")
+            raise SurveyError(
+                f"{path} is not a model file of at most 1 GiB from survey-export onnx"
+            )
         return cls.parse(path.read_bytes(), path)
 
     @classmethod
     def parse(cls, data: bytes, path: Path) -> "ModelFile":
         try:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+                if (
+                    sum(member.file_size for member in archive.infolist())
+                    > MAX_MODEL_BYTES
+                ):
                     raise SurveyError(f"{path} unpacks to more than the limit of 1 GiB")
                 card = parse_card(archive.read("card.json"), path)
                 members = {name: archive.read(name) for name in archive.namelist()}
-        except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, RuntimeError, EOFError) as error:
-            raise SurveyError(f"{path} is damaged, or not a model file from survey-export onnx ({error})") from error
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            KeyError,
+            ValueError,
+            RuntimeError,
+            EOFError,
+        ) as error:
+            raise SurveyError(
+                f"{path} is damaged, or not a model file from survey-export onnx ({error})"
+            ) from error
         return cls(path, hashlib.sha256(data).hexdigest(), card, members)
 
     def member(self, name: str) -> bytes:
@@ -54,13 +68,18 @@ class ModelFile:
 
     def graph(self, stage: Stage, precision: Precision) -> bytes:
         """A complete ONNX model. Joining two protobuf messages merges them."""
-        return self.member(f"{stage}.{precision}.onnx") + self.member(f"{stage}.weights.onnx")
+        return self.member(f"{stage}.{precision}.onnx") + self.member(
+            f"{stage}.weights.onnx"
+        )
 
 
 def pack(card: ModelCard, members: Mapping[str, bytes]) -> bytes:
     """The same contents give the same bytes, and so the same id."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, data in {**members, "card.json": card.model_dump_json(indent=1).encode()}.items():
+        for name, data in {
+            **members,
+            "card.json": card.model_dump_json(indent=1).encode(),
+        }.items():
             archive.writestr(zipfile.ZipInfo(name), data)
     return buffer.getvalue()

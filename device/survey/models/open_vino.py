@@ -14,7 +14,11 @@ from survey.models.graph import Arrays, Program
 
 def can_run() -> bool:
     flags = Path("/proc/cpuinfo")
-    return bool(find_spec("openvino")) and flags.exists() and "avx512_bf16" in flags.read_text()
+    return (
+        bool(find_spec("openvino"))
+        and flags.exists()
+        and "avx512_bf16" in flags.read_text()
+    )
 
 
 class Bfloat16Program:
@@ -26,11 +30,19 @@ class Bfloat16Program:
 
         core = openvino.Core()
         graph = core.read_model(model.graph("features", "float32"))
-        self.request = core.compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "bf16"}).create_infer_request()
+        self.request = core.compile_model(
+            graph, "CPU", {"INFERENCE_PRECISION_HINT": "bf16"}
+        ).create_infer_request()
         self.exact = exact
 
-    def run(self, stage: Stage, inputs: Arrays, wanted: Sequence[str]) -> list[NDArray[Any]]:
+    def run(
+        self, stage: Stage, inputs: Arrays, wanted: Sequence[str]
+    ) -> list[NDArray[Any]]:
         if stage == "classify":
-            return self.exact.run(stage, {"pyramid": self.request.get_tensor("pyramid").data, **inputs}, wanted)
+            return self.exact.run(
+                stage,
+                {"pyramid": self.request.get_tensor("pyramid").data, **inputs},
+                wanted,
+            )
         outputs = self.request.infer(inputs, share_inputs=True, share_outputs=True)
         return [outputs[name] for name in wanted]

@@ -22,7 +22,9 @@ class Assessor:
     def view_frame(self, survey: SurveyFolder, state: FrameState) -> View | NotAssessed:
         occasion = Occasion(state.believable_day, state.frame.habitat)
         try:
-            return self.model.counter.view(Photo.open(survey.photo_of(state)), state.footprint, occasion)
+            return self.model.counter.view(
+                Photo.open(survey.photo_of(state)), state.footprint, occasion
+            )
         except NotAssessed as error:
             return error
 
@@ -34,9 +36,24 @@ class Assessor:
             outcome = stored_form(self.model.counter.count(view), card.species)
         except NotAssessed as error:
             outcome = {"reason": str(error)}
-        used = {"model_id": self.model.file.id, "backend": self.model.backend.name, "threshold": self.model.threshold}
-        return Count.model_validate({"frame_id": frame_id, "trial_only": card.trial_only, **used, **outcome})
+        used = {
+            "model_id": self.model.file.id,
+            "backend": self.model.backend.name,
+            "threshold": self.model.threshold,
+        }
+        return Count.model_validate(
+            {"frame_id": frame_id, "trial_only": card.trial_only, **used, **outcome}
+        )
 
-    def count_frame(self, survey: SurveyFolder, frame_id: str, view: View | NotAssessed | None = None) -> FrameState:
-        survey.add(self.assess(view or self.view_frame(survey, survey.existing(frame_id)), frame_id))
+    def count_frame(
+        self,
+        survey: SurveyFolder,
+        frame_id: str,
+        view: View | NotAssessed | None = None,
+    ) -> FrameState:
+        survey.add(
+            self.assess(
+                view or self.view_frame(survey, survey.existing(frame_id)), frame_id
+            )
+        )
         return survey.existing(frame_id)

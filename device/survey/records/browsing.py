@@ -19,7 +19,10 @@ def site_overview(survey: SurveyFolder) -> list[sqlite3.Row]:
 def recent_since(survey: SurveyFolder, scope: Scope, frames: int) -> date | None:
     """The day from which the scope has at most that many frames; None if all of it does."""
     where, values = scope.where(survey)
-    days = survey.db.execute(f"SELECT day, count(*) FROM frames WHERE {where} GROUP BY day ORDER BY day DESC", values)
+    days = survey.db.execute(
+        f"SELECT day, count(*) FROM frames WHERE {where} GROUP BY day ORDER BY day DESC",
+        values,
+    )
     since = None
     for day, number in days.fetchall():
         frames -= number
@@ -69,5 +72,11 @@ def reviewed_frames(survey: SurveyFolder) -> list[str]:
 
 def _with_photos(survey: SurveyFolder, table: str, index: str) -> str:
     """A join in the quicker order: walking an index until enough frames have a photo is slow when few do."""
-    many = survey.db.value(f"SELECT 1 FROM photos WHERE {_PHOTO_HERE} LIMIT 1 OFFSET ?", [FEW_PHOTOS])
-    return f"{table} INDEXED BY {index} CROSS JOIN photos" if many else f"photos CROSS JOIN {table}"
+    many = survey.db.value(
+        f"SELECT 1 FROM photos WHERE {_PHOTO_HERE} LIMIT 1 OFFSET ?", [FEW_PHOTOS]
+    )
+    return (
+        f"{table} INDEXED BY {index} CROSS JOIN photos"
+        if many
+        else f"photos CROSS JOIN {table}"
+    )

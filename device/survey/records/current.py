@@ -55,7 +55,13 @@ class FrameState:
     def status(self) -> Literal["waiting", "counted", "not_assessed"]:
         if self.review:
             return "counted"
-        return "waiting" if not self.count else "not_assessed" if self.count.reason else "counted"
+        return (
+            "waiting"
+            if not self.count
+            else "not_assessed"
+            if self.count.reason
+            else "counted"
+        )
 
     @property
     def reason(self) -> str | None:
@@ -68,8 +74,14 @@ class FrameState:
     @property
     def believable_day(self) -> date | None:
         """None where a clock that was never set, or a file's time, dates it."""
-        by_camera = self.frame.time_source == "exif" and self.taken.year > RESET_CLOCK_YEAR
-        return self.taken.date() if self.frame.clock_trusted or by_camera or self.rows(Retime) else None
+        by_camera = (
+            self.frame.time_source == "exif" and self.taken.year > RESET_CLOCK_YEAR
+        )
+        return (
+            self.taken.date()
+            if self.frame.clock_trusted or by_camera or self.rows(Retime)
+            else None
+        )
 
     @property
     def footprint(self) -> Footprint:
@@ -89,10 +101,14 @@ def current_model(journal: Journal) -> ModelEntry | None:
     return max(reversed(models), key=lambda model: not model.trial_only, default=None)
 
 
-def derive(rows: Sequence[Logged[Entry]], model: ModelEntry | None) -> FrameState | None:
+def derive(
+    rows: Sequence[Logged[Entry]], model: ModelEntry | None
+) -> FrameState | None:
     """None while the frame's own row has not arrived."""
     undone = {row.entry.supersedes for row in _of(Undo, rows)}
-    history = [row for row in rows if row.stamp not in undone or isinstance(row.entry, Frame)]
+    history = [
+        row for row in rows if row.stamp not in undone or isinstance(row.entry, Frame)
+    ]
     if not (logged := _of(Frame, history)):
         return None
     frame = logged[0].entry
@@ -107,11 +123,19 @@ def derive(rows: Sequence[Logged[Entry]], model: ModelEntry | None) -> FrameStat
     flowers = []
     if review:
         fixes = _of(FlowerFix, history[history.index(review) :])
-        flowers = flower_rules.corrected(flower_rules.reviewed(review.entry), base.stamp, [row.entry for row in fixes])
+        flowers = flower_rules.corrected(
+            flower_rules.reviewed(review.entry),
+            base.stamp,
+            [row.entry for row in fixes],
+        )
     elif count and not count.entry.reason:
         fixes = _of(FlowerFix, history)
-        flowers = flower_rules.corrected(flower_rules.detected(count.entry), base.stamp, [row.entry for row in fixes])
-    left_out: str | None = "doubtful" if frame.doubts else "repeated" if frame.repeats else None
+        flowers = flower_rules.corrected(
+            flower_rules.detected(count.entry), base.stamp, [row.entry for row in fixes]
+        )
+    left_out: str | None = (
+        "doubtful" if frame.doubts else "repeated" if frame.repeats else None
+    )
     if ruling:
         left_out = None if ruling.entry.ruling == "accepted" else ruling.entry.ruling
     place = move.entry if move else frame
@@ -130,15 +154,26 @@ def derive(rows: Sequence[Logged[Entry]], model: ModelEntry | None) -> FrameStat
     )
 
 
-def _current_count(counts: Sequence[Logged[Count]], model: ModelEntry | None) -> Logged[Count] | None:
+def _current_count(
+    counts: Sequence[Logged[Count]], model: ModelEntry | None
+) -> Logged[Count] | None:
     """Of equally good ones, the latest."""
     real_id = model.id if model and not model.trial_only else None
 
     def merit(row: Logged[Count]) -> tuple[bool, ...]:
         count = row.entry
-        return not count.trial_only, not count.reason, count.model_id == real_id, count.threshold is None
+        return (
+            not count.trial_only,
+            not count.reason,
+            count.model_id == real_id,
+            count.threshold is None,
+        )
 
-    return max((row for row in reversed(counts) if not (real_id and row.entry.trial_only)), key=merit, default=None)
+    return max(
+        (row for row in reversed(counts) if not (real_id and row.entry.trial_only)),
+        key=merit,
+        default=None,
+    )
 
 
 def refresh(db: Database, journal: Journal, frame_ids: Iterable[str]) -> None:
@@ -175,15 +210,23 @@ def _store(db: Database, state: FrameState) -> None:
         "reason": state.reason,
         "left_out": state.left_out,
         "model_id": by and by.model_id,
-        "threshold": state.count.threshold if state.count and not state.review else None,
+        "threshold": state.count.threshold
+        if state.count and not state.review
+        else None,
         "models_tried": len({row.entry.model_id for row in state.rows(Count)}),
         "reviewed": bool(state.review),
         "certainty": min(lowest.values(), default=1),
     }
     marks = ", ".join("?" * len(columns))
-    db.execute(f"INSERT OR REPLACE INTO frames ({', '.join(columns)}) VALUES ({marks})", list(columns.values()))
+    db.execute(
+        f"INSERT OR REPLACE INTO frames ({', '.join(columns)}) VALUES ({marks})",
+        list(columns.values()),
+    )
     db.execute("DELETE FROM frame_counts WHERE frame_id = ?", [state.id])
-    counts = [(state.id, species, fcus, lowest.get(species)) for species, fcus in state.counts.items()]
+    counts = [
+        (state.id, species, fcus, lowest.get(species))
+        for species, fcus in state.counts.items()
+    ]
     db.connection.executemany("INSERT INTO frame_counts VALUES (?, ?, ?, ?)", counts)
 
 

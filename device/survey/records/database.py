@@ -23,7 +23,9 @@ class Database:
             raise SurveyError(f"{path} cannot be opened: {error}") from error
         if version > SCHEMA_VERSION:
             self.close()
-            raise SurveyError(f"{path.parent} was written by a newer release of wildflower-survey; upgrade to open it")
+            raise SurveyError(
+                f"{path.parent} was written by a newer release of wildflower-survey; upgrade to open it"
+            )
         if version < SCHEMA_VERSION:
             self._migrate()
 
@@ -42,10 +44,14 @@ class Database:
         if connection := self._threads.__dict__.pop("connection", None):
             connection.close()
 
-    def execute(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> sqlite3.Cursor:
+    def execute(
+        self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()
+    ) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)
 
-    def value(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> Any:
+    def value(
+        self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()
+    ) -> Any:
         """The first column of the first row, or None."""
         rows = self.execute(sql, parameters).fetchall()
         return rows[0][0] if rows else None
@@ -67,7 +73,9 @@ class Database:
 
     def remember(self, name: str, value: Any) -> None:
         with self.transaction():
-            self.execute("INSERT OR REPLACE INTO local VALUES (?, ?)", [name, json.dumps(value)])
+            self.execute(
+                "INSERT OR REPLACE INTO local VALUES (?, ?)", [name, json.dumps(value)]
+            )
 
     def _write_lock(self) -> AbstractContextManager[Any]:
         """SQLite before 3.51.3 can corrupt a WAL when one connection writes while another checkpoints."""

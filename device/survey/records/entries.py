@@ -35,7 +35,9 @@ def site_id(site: str) -> str:
 
 
 def plot_id(site: str, plot: str) -> str:
-    return hashlib.sha256(f"plot\0{place_key(site)}\0{place_key(plot)}".encode()).hexdigest()[:16]
+    return hashlib.sha256(
+        f"plot\0{place_key(site)}\0{place_key(plot)}".encode()
+    ).hexdigest()[:16]
 
 
 class Record(BaseModel):
@@ -181,7 +183,9 @@ class Count(AboutFrame):
 
     @model_validator(mode="after")
     def _named(self) -> "Count":
-        used = {index for _, guesses in self.detections for index, _ in guesses or [(-1, 0)]}
+        used = {
+            index for _, guesses in self.detections for index, _ in guesses or [(-1, 0)]
+        }
         if not used.issubset(range(len(self.species))):
             raise ValueError("a detection has no species")
         return self
@@ -242,5 +246,18 @@ class Undo(Correction):
 
 KINDS: dict[str, type[Entry]] = {
     entry.kind: entry
-    for entry in (Site, Plot, Species, ModelEntry, Frame, Count, Move, Retime, Ruling, FlowerFix, Review, Undo)
+    for entry in (
+        Site,
+        Plot,
+        Species,
+        ModelEntry,
+        Frame,
+        Count,
+        Move,
+        Retime,
+        Ruling,
+        FlowerFix,
+        Review,
+        Undo,
+    )
 }

@@ -13,7 +13,9 @@ Holdings = dict[str, list[tuple[int, int]]]
 """Per writer, the runs of row numbers that are held: first and last, in order."""
 
 DESCRIPTIONS = (Site.kind, Plot.kind, Species.kind)
-CORRECTIONS = tuple(name for name, kind in KINDS.items() if issubclass(kind, Correction))
+CORRECTIONS = tuple(
+    name for name, kind in KINDS.items() if issubclass(kind, Correction)
+)
 _ROWS = "SELECT writer, seq, clock, kind, key, body FROM journal"
 
 
@@ -29,7 +31,11 @@ def as_holdings(runs: Iterable[tuple[str, int, int]]) -> Holdings:
 
 
 def runs_of(holdings: Holdings) -> list[tuple[str, int, int]]:
-    return [(writer, first, last) for writer, runs in holdings.items() for first, last in runs]
+    return [
+        (writer, first, last)
+        for writer, runs in holdings.items()
+        for first, last in runs
+    ]
 
 
 def holds(holdings: Holdings, writer: str, seq: int) -> bool:
@@ -41,7 +47,9 @@ def holds(holdings: Holdings, writer: str, seq: int) -> bool:
 def holdings_of(survey: SurveyFolder, writers: Iterable[str] | None = None) -> Holdings:
     db, runs = survey.db, []
     if writers is None:
-        writers = [writer for (writer,) in db.execute("SELECT DISTINCT writer FROM journal")]
+        writers = [
+            writer for (writer,) in db.execute("SELECT DISTINCT writer FROM journal")
+        ]
 
     def halve(writer: str, low: int, high: int) -> None:
         sql = "SELECT min(seq), max(seq), count(*) FROM journal WHERE writer = ? AND seq BETWEEN ? AND ?"
@@ -67,27 +75,40 @@ def lacking(ours: Holdings, theirs: Holdings) -> Iterator[tuple[str, int, int]]:
             yield writer, first, last
 
 
-def rows_for_hub(survey: SurveyFolder, runs: Iterable[tuple[str, int, int]]) -> Iterator[JournalRow]:
+def rows_for_hub(
+    survey: SurveyFolder, runs: Iterable[tuple[str, int, int]]
+) -> Iterator[JournalRow]:
     """Read a few at a time, so that a slow link does not keep a read open and the WAL growing."""
     for writer, first, last in runs:
         for start in range(first, last + 1, 500):
             sql = f"{_ROWS} WHERE writer = ? AND seq BETWEEN ? AND ? AND key != ? ORDER BY seq"
             yield from map(
-                JournalRow._make, survey.db.execute(sql, [writer, start, min(last, start + 499), CHOICE]).fetchall()
+                JournalRow._make,
+                survey.db.execute(
+                    sql, [writer, start, min(last, start + 499), CHOICE]
+                ).fetchall(),
             )
 
 
-def rows_for_rig(survey: SurveyFolder, theirs: Holdings, all_frames: bool = False) -> Iterator[JournalRow]:
+def rows_for_rig(
+    survey: SurveyFolder, theirs: Holdings, all_frames: bool = False
+) -> Iterator[JournalRow]:
     """Places, species, and corrections to the frames that the rig has logged."""
     db, kinds = survey.db, DESCRIPTIONS + CORRECTIONS
     sql = f"SELECT position, writer, seq, kind, key FROM journal WHERE kind IN ({', '.join('?' * len(kinds))})"
     for position, writer, seq, kind, key in db.execute(sql, kinds).fetchall():
-        if not holds(theirs, writer, seq) and (all_frames or kind in DESCRIPTIONS or _logged_by(survey, key, theirs)):
-            yield JournalRow._make(db.execute(f"{_ROWS} WHERE position = ?", [position]).fetchall()[0])
+        if not holds(theirs, writer, seq) and (
+            all_frames or kind in DESCRIPTIONS or _logged_by(survey, key, theirs)
+        ):
+            yield JournalRow._make(
+                db.execute(f"{_ROWS} WHERE position = ?", [position]).fetchall()[0]
+            )
 
 
 def _logged_by(survey: SurveyFolder, frame_id: str, theirs: Holdings) -> bool:
-    rows = survey.db.execute("SELECT writer, seq FROM journal WHERE key = ? AND +kind = 'frame'", [frame_id])
+    rows = survey.db.execute(
+        "SELECT writer, seq FROM journal WHERE key = ? AND +kind = 'frame'", [frame_id]
+    )
     return any(holds(theirs, writer, seq) for writer, seq in rows.fetchall())
 
 
@@ -96,7 +117,9 @@ def suffix_of(survey: SurveyFolder, frame_id: str) -> str | None:
     return survey.db.value("SELECT suffix FROM frames WHERE id = ?", [frame_id])
 
 
-def photos_in_state(survey: SurveyFolder, *states: PhotoState, counted_only: bool = False) -> dict[str, str]:
+def photos_in_state(
+    survey: SurveyFolder, *states: PhotoState, counted_only: bool = False
+) -> dict[str, str]:
     """Frame ids and suffixes, oldest first."""
     sql = f"""SELECT id, suffix FROM photos CROSS JOIN frames ON id = frame_id
               WHERE state IN ({", ".join("?" * len(states))}) AND (status != 'waiting' OR ?) ORDER BY clock"""
@@ -104,9 +127,14 @@ def photos_in_state(survey: SurveyFolder, *states: PhotoState, counted_only: boo
 
 
 def change_photo_states(
-    survey: SurveyFolder, frame_ids: Sequence[str], before: Sequence[PhotoState], after: PhotoState
+    survey: SurveyFolder,
+    frame_ids: Sequence[str],
+    before: Sequence[PhotoState],
+    after: PhotoState,
 ) -> None:
     sql = f"UPDATE photos SET state = ? WHERE frame_id = ? AND state IN ({', '.join('?' * len(before))})"
     if frame_ids:
         with survey.db.transaction():
-            survey.db.connection.executemany(sql, [(after, frame_id, *before) for frame_id in frame_ids])
+            survey.db.connection.executemany(
+                sql, [(after, frame_id, *before) for frame_id in frame_ids]
+            )

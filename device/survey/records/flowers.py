@@ -33,27 +33,47 @@ class Flower(NamedTuple):
 def stored_form(found: Detections, species: Sequence[str]) -> dict[str, object]:
     """The `species` and `detections` of a `Count`."""
     best = np.argsort(-found.class_scores, axis=1, kind="stable")[:, :GUESSES]
-    scores = np.take_along_axis(found.class_scores, best, axis=1).astype(float).round(4).tolist()
+    scores = (
+        np.take_along_axis(found.class_scores, best, axis=1)
+        .astype(float)
+        .round(4)
+        .tolist()
+    )
     named, indexes = np.unique(best, return_inverse=True)
     labels = [row.tolist() for row in indexes.reshape(best.shape)]
-    guesses = [list(zip(*pair, strict=True)) for pair in zip(labels, scores, strict=True)]
+    guesses = [
+        list(zip(*pair, strict=True)) for pair in zip(labels, scores, strict=True)
+    ]
     boxes = found.boxes.astype(float).round(1).tolist()
-    return {"species": [species[index] for index in named], "detections": list(zip(boxes, guesses, strict=True))}
+    return {
+        "species": [species[index] for index in named],
+        "detections": list(zip(boxes, guesses, strict=True)),
+    }
 
 
 def detected(count: Count) -> list[Flower]:
     names = count.species
     return [
-        Flower(box, names[guesses[0][0]], box, tuple([(names[index], score) for index, score in guesses]))
+        Flower(
+            box,
+            names[guesses[0][0]],
+            box,
+            tuple([(names[index], score) for index, score in guesses]),
+        )
         for box, guesses in count.detections
     ]
 
 
 def reviewed(review: Review) -> list[Flower]:
-    return [Flower(box, species, box, checked=True, added=added) for box, species, added in review.flowers]
+    return [
+        Flower(box, species, box, checked=True, added=added)
+        for box, species, added in review.flowers
+    ]
 
 
-def corrected(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]) -> list[Flower]:
+def corrected(
+    flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]
+) -> list[Flower]:
     """Each flower's last fix replaces the one detection that it overlaps most.
 
     A flower added to `base` itself replaces nothing, as it may touch a neighbour. A later count may have
@@ -62,34 +82,53 @@ def corrected(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]
     if not fixes:
         return list(flowers)
     final = _last_per_flower(flowers, base, fixes)
-    origins, fixed = np.array([fix.origin for fix in final]), np.array([fix.box for fix in final])
+    origins, fixed = (
+        np.array([fix.origin for fix in final]),
+        np.array([fix.box for fix in final]),
+    )
     boxes = np.array([flower.box for flower in flowers]).reshape(-1, 4)
     overlap = np.maximum(iou(origins, boxes), iou(fixed, boxes) - 0.01)
     overlap[[fix.added_to == base for fix in final]] = 0
     target: dict[int, int] = {}
     for row, column in sorted(
-        np.argwhere(overlap >= SAME_PLACE_IOU).tolist(), key=lambda pair: -overlap[pair[0], pair[1]]
+        np.argwhere(overlap >= SAME_PLACE_IOU).tolist(),
+        key=lambda pair: -overlap[pair[0], pair[1]],
     ):
         if row not in target and column not in target.values():
             target[row] = column
     result: list[Flower | None] = list(flowers)
     for row, fix in enumerate(final):
-        flower = Flower(fix.box, fix.species, fix.origin, (), True, bool(fix.added_to)) if fix.species else None
+        flower = (
+            Flower(fix.box, fix.species, fix.origin, (), True, bool(fix.added_to))
+            if fix.species
+            else None
+        )
         if row in target:
-            result[target[row]] = flower and flower._replace(guesses=flowers[target[row]].guesses)
+            result[target[row]] = flower and flower._replace(
+                guesses=flowers[target[row]].guesses
+            )
         else:
             result.append(flower)
     return [flower for flower in result if flower]
 
 
-def _last_per_flower(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]) -> list[FlowerFix]:
+def _last_per_flower(
+    flowers: Sequence[Flower], base: Stamp, fixes: Sequence[FlowerFix]
+) -> list[FlowerFix]:
     """Fixes with one origin are about one flower. So are some others, made on other copies, counts or reviews."""
     last = {fix.origin: index for index, fix in enumerate(fixes)}
     fixes = [fixes[index] for index in sorted(last.values())]
-    origins, boxes = np.array([fix.origin for fix in fixes]), np.array([fix.box for fix in fixes])
+    origins, boxes = (
+        np.array([fix.origin for fix in fixes]),
+        np.array([fix.box for fix in fixes]),
+    )
     added = np.array([bool(fix.added_to) for fix in fixes])
-    same_origin, same_box = (iou(both, both) >= SAME_BOX_IOU for both in (origins, boxes))
-    same = (same_origin & np.outer(~added, ~added)) | (same_box & np.outer(added, added))
+    same_origin, same_box = (
+        iou(both, both) >= SAME_BOX_IOU for both in (origins, boxes)
+    )
+    same = (same_origin & np.outer(~added, ~added)) | (
+        same_box & np.outer(added, added)
+    )
     # One person added it, and another named it in a count that had found it. A deletion is no such pair:
     # deleting a box and drawing it again must leave one flower.
     named = np.array([bool(fix.species) and fix.added_to != base for fix in fixes])
@@ -99,4 +138,8 @@ def _last_per_flower(flowers: Sequence[Flower], base: Stamp, fixes: Sequence[Flo
     from_review = ~added & np.array([fix.origin not in found for fix in fixes])
     moved = (boxes != origins.round(1)).any(axis=1)
     same |= (boxes[:, None] == origins).all(axis=2) & np.outer(moved, from_review)
-    return [fix for fix, overruled in zip(fixes, np.triu(same, 1).any(axis=1), strict=True) if not overruled]
+    return [
+        fix
+        for fix, overruled in zip(fixes, np.triu(same, 1).any(axis=1), strict=True)
+        if not overruled
+    ]

@@ -12,7 +12,16 @@ from survey.models.file import STARTER, ModelFile
 from survey.records import current
 from survey.records.current import FrameState
 from survey.records.database import Database
-from survey.records.entries import CHOICE, KINDS, AboutFrame, Entry, Frame, ModelEntry, Plot, Site
+from survey.records.entries import (
+    CHOICE,
+    KINDS,
+    AboutFrame,
+    Entry,
+    Frame,
+    ModelEntry,
+    Plot,
+    Site,
+)
 from survey.records.journal import Journal, JournalRow
 from survey.records.status import open_database
 
@@ -41,12 +50,20 @@ class SurveyFolder:
         return new
 
     def _derive(self, rows: Sequence[JournalRow]) -> None:
-        for demo in {Frame.model_validate_json(row.body).demo for row in rows if row.kind == Frame.kind}:
+        for demo in {
+            Frame.model_validate_json(row.body).demo
+            for row in rows
+            if row.kind == Frame.kind
+        }:
             self.require_kind(demo)
             self.db.remember("demo", demo)
         touched = {row.key for row in rows if issubclass(KINDS[row.kind], AboutFrame)}
         if any(row.key == CHOICE for row in rows):
-            trial = [model.id for model in self.journal.of_kind(ModelEntry) if model.trial_only]
+            trial = [
+                model.id
+                for model in self.journal.of_kind(ModelEntry)
+                if model.trial_only
+            ]
             sql = f"SELECT id FROM frames WHERE models_tried > 1 OR model_id IN ({', '.join('?' * len(trial))})"
             touched.update(frame_id for (frame_id,) in self.db.execute(sql, trial))
         current.refresh(self.db, self.journal, sorted(touched))
@@ -56,13 +73,17 @@ class SurveyFolder:
         with self.db.transaction():
             self.db.execute("DELETE FROM frames")
             self.db.execute("DELETE FROM frame_counts")
-            keys = self.db.execute("SELECT DISTINCT key FROM journal WHERE kind = 'frame' ORDER BY key").fetchall()
+            keys = self.db.execute(
+                "SELECT DISTINCT key FROM journal WHERE kind = 'frame' ORDER BY key"
+            ).fetchall()
             current.refresh(self.db, self.journal, (key for (key,) in keys))
 
     def require_kind(self, demo: bool) -> None:
         if self.db.recall("demo", demo) != demo:
             held, offered = ("real", "demo") if demo else ("demo", "real")
-            raise SurveyError(f"{self.folder} holds {held} frames; give {offered} frames their own folder with --data")
+            raise SurveyError(
+                f"{self.folder} holds {held} frames; give {offered} frames their own folder with --data"
+            )
 
     # Frames
 
@@ -102,7 +123,10 @@ class SurveyFolder:
         with self.db.transaction():
             self.add(*self.new_places(frame.site, frame.plot), frame, *also)
             self.set_photo_state(frame.frame_id, "held")
-            self.db.remember("photo_bytes", self.photo_path(frame.frame_id, frame.suffix).stat().st_size)
+            self.db.remember(
+                "photo_bytes",
+                self.photo_path(frame.frame_id, frame.suffix).stat().st_size,
+            )
 
     def photo_state(self, frame_id: str) -> PhotoState | None:
         """None for a photo that has never been here."""
@@ -110,11 +134,17 @@ class SurveyFolder:
 
     def set_photo_state(self, frame_id: str, state: PhotoState) -> None:
         with self.db.transaction():
-            self.db.execute("INSERT OR REPLACE INTO photos VALUES (?, ?)", [frame_id, state])
+            self.db.execute(
+                "INSERT OR REPLACE INTO photos VALUES (?, ?)", [frame_id, state]
+            )
 
     def new_places(self, site: str, plot: str) -> list[Entry]:
         """The entries that a site and plot still lack."""
-        return [place for place in (Site(name=site), Plot(site=site, name=plot)) if not self.journal.about(place.key)]
+        return [
+            place
+            for place in (Site(name=site), Plot(site=site, name=plot))
+            if not self.journal.about(place.key)
+        ]
 
     def waiting(self) -> list[str]:
         """The counting queue, oldest first: frames without a current count whose photo is here."""
@@ -137,7 +167,9 @@ class SurveyFolder:
             if self.model_path(model.id).exists():
                 file = ModelFile.load(self.model_path(model.id))
                 if file.id != model.id:
-                    raise SurveyError(f"{file.path} is damaged; install it again with `survey model install`")
+                    raise SurveyError(
+                        f"{file.path} is damaged; install it again with `survey model install`"
+                    )
                 return file
         return ModelFile.load(STARTER)
 
@@ -145,12 +177,21 @@ class SurveyFolder:
         """Makes it the current model. It must have passed its self-test."""
         card, in_use = file.card, self.current_model()
         if card.trial_only and in_use and not in_use.trial_only:
-            raise SurveyError(f"{self.folder} uses the model {in_use.name}, which a trial model cannot replace")
+            raise SurveyError(
+                f"{self.folder} uses the model {in_use.name}, which a trial model cannot replace"
+            )
         path = self.model_path(file.id)
-        if file.path != STARTER and not (path.exists() and sha256(path.read_bytes()) == file.id):
+        if file.path != STARTER and not (
+            path.exists() and sha256(path.read_bytes()) == file.id
+        ):
             write_durably(path, file.path.read_bytes())
         if not in_use or in_use.id != file.id:
-            choice = ModelEntry(id=file.id, name=card.name, species=card.species, trial_only=card.trial_only)
+            choice = ModelEntry(
+                id=file.id,
+                name=card.name,
+                species=card.species,
+                trial_only=card.trial_only,
+            )
             self.add(choice.model_copy(update={"chosen": False}), choice)
 
 

@@ -37,7 +37,12 @@ class Journal:
 
     def append(self, entries: Iterable[Entry]) -> list[JournalRow]:
         """Call inside a transaction. New rows sort after everything that this copy has seen."""
-        seq = self.db.value("SELECT max(seq) FROM journal WHERE writer = ?", [self.writer]) or 0
+        seq = (
+            self.db.value(
+                "SELECT max(seq) FROM journal WHERE writer = ?", [self.writer]
+            )
+            or 0
+        )
         clock = self.db.value("SELECT max(clock) FROM journal") or 0
         return self.insert(
             JournalRow(
@@ -66,11 +71,21 @@ class Journal:
 
     def described(self, kind: type[E], key: str) -> E | None:
         """The description that holds for one key."""
-        return next((row.entry for row in reversed(self.about(key)) if isinstance(row.entry, kind)), None)
+        return next(
+            (
+                row.entry
+                for row in reversed(self.about(key))
+                if isinstance(row.entry, kind)
+            ),
+            None,
+        )
 
     def of_kind(self, kind: type[E]) -> list[E]:
         sql = "SELECT body FROM journal WHERE kind = ? ORDER BY clock, writer"
-        return [kind.model_validate_json(body) for (body,) in self.db.execute(sql, [kind.kind])]
+        return [
+            kind.model_validate_json(body)
+            for (body,) in self.db.execute(sql, [kind.kind])
+        ]
 
     def latest(self, kind: type[E]) -> dict[str, E]:
         """The description that holds, per key."""

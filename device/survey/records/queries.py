@@ -26,14 +26,20 @@ class Scope:
         terms, values = ["1"], []
         if self.site:
             if not survey.journal.about(site_id(self.site)):
-                raise SurveyError(f"{survey.folder} has no site {self.site}; `survey plots list` shows them")
+                raise SurveyError(
+                    f"{survey.folder} has no site {self.site}; `survey plots list` shows them"
+                )
             terms, values = ["site_id = ?"], [site_id(self.site)]
         if self.plot:
             plots = [
-                key for key, plot in survey.journal.latest(Plot).items() if place_key(plot.name) == place_key(self.plot)
+                key
+                for key, plot in survey.journal.latest(Plot).items()
+                if place_key(plot.name) == place_key(self.plot)
             ]
             if not plots:
-                raise SurveyError(f"{survey.folder} has no plot {self.plot}; `survey plots list` shows them")
+                raise SurveyError(
+                    f"{survey.folder} has no plot {self.plot}; `survey plots list` shows them"
+                )
             terms.append(f"plot_id IN ({', '.join('?' * len(plots))})")
             values += plots
         for comparison, day in ((">=", self.since), ("<=", self.until)):
@@ -43,7 +49,9 @@ class Scope:
         return " AND ".join(terms), values
 
 
-def list_frames(survey: SurveyFolder, scope: Scope, last: int = -1) -> list[sqlite3.Row]:
+def list_frames(
+    survey: SurveyFolder, scope: Scope, last: int = -1
+) -> list[sqlite3.Row]:
     """In the order of logging, each with its total of `fcus`."""
     where, values = scope.where(survey)
     sql = f"""SELECT *, (SELECT total(fcus) FROM frame_counts WHERE frame_id = id) AS fcus
@@ -52,19 +60,25 @@ def list_frames(survey: SurveyFolder, scope: Scope, last: int = -1) -> list[sqli
 
 
 def has_frames(survey: SurveyFolder, plot_id: str) -> bool:
-    return bool(survey.db.value("SELECT 1 FROM frames WHERE plot_id = ? LIMIT 1", [plot_id]))
+    return bool(
+        survey.db.value("SELECT 1 FROM frames WHERE plot_id = ? LIMIT 1", [plot_id])
+    )
 
 
 def any_trial(survey: SurveyFolder, frames: Iterable[sqlite3.Row]) -> bool:
     """Whether any of these frames shows a trial model's count."""
-    trial = {model.id for model in survey.journal.of_kind(ModelEntry) if model.trial_only}
+    trial = {
+        model.id for model in survey.journal.of_kind(ModelEntry) if model.trial_only
+    }
     return any(frame["model_id"] in trial and not frame["reviewed"] for frame in frames)
 
 
 def frame_starting(survey: SurveyFolder, prefix: str) -> str:
     """A frame's id from its first characters, or the word "last"."""
     if prefix == "last":
-        rows = survey.db.execute("SELECT id FROM frames ORDER BY clock DESC LIMIT 1").fetchall()
+        rows = survey.db.execute(
+            "SELECT id FROM frames ORDER BY clock DESC LIMIT 1"
+        ).fetchall()
     else:
         sql = "SELECT id FROM frames WHERE id >= :start AND id < :start || 'g' LIMIT 2"
         rows = survey.db.execute(sql, {"start": prefix.lower()}).fetchall()

@@ -27,14 +27,19 @@ def is_survey(folder: Path) -> bool:
 
 def open_database(folder: Path, create: bool = False) -> Database:
     if not create and not is_survey(folder):
-        raise SurveyError(f"{folder} is not a survey folder: it has no survey.db. Name one with --data")
+        raise SurveyError(
+            f"{folder} is not a survey folder: it has no survey.db. Name one with --data"
+        )
     return Database(folder / "survey.db")
 
 
 def read_status(db: Database) -> Status:
-    groups = db.execute("SELECT status, left_out, count(*) FROM frames GROUP BY status, left_out").fetchall()
+    groups = db.execute(
+        "SELECT status, left_out, count(*) FROM frames GROUP BY status, left_out"
+    ).fetchall()
     by_status = {
-        name: sum(n for status, _, n in groups if status == name) for name in ("counted", "not_assessed", "waiting")
+        name: sum(n for status, _, n in groups if status == name)
+        for name in ("counted", "not_assessed", "waiting")
     }
     sql = """SELECT body FROM journal WHERE key = 'model'
              ORDER BY json_extract(body, '$.trial_only'), clock DESC, writer DESC LIMIT 1"""

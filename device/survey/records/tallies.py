@@ -56,7 +56,12 @@ def unlisted_model(survey: SurveyFolder, model_id: str) -> ModelEntry:
     species = tuple(name for (name,) in survey.db.execute(sql, [model_id]))
     sql = """SELECT json_extract(body, '$.trial_only') FROM journal
              WHERE kind = 'count' AND json_extract(body, '$.model_id') = ? LIMIT 1"""
-    return ModelEntry(id=model_id, name="model", species=species, trial_only=bool(survey.db.value(sql, [model_id])))
+    return ModelEntry(
+        id=model_id,
+        name="model",
+        species=species,
+        trial_only=bool(survey.db.value(sql, [model_id])),
+    )
 
 
 def ever_recorded(survey: SurveyFolder, site_id: str) -> Iterator[str]:
@@ -70,7 +75,9 @@ def ever_recorded(survey: SurveyFolder, site_id: str) -> Iterator[str]:
     for kind, body in survey.db.execute(sql, [site_id]).fetchall():
         match KINDS[kind].model_validate_json(body):
             case Count() as count:
-                yield from {count.species[guesses[0][0]] for _, guesses in count.detections}
+                yield from {
+                    count.species[guesses[0][0]] for _, guesses in count.detections
+                }
             case Review() as review:
                 yield from {species for _, species, _ in review.flowers}
             case FlowerFix(species=str(species)):
@@ -79,10 +86,15 @@ def ever_recorded(survey: SurveyFolder, site_id: str) -> Iterator[str]:
 
 def secret_of(survey: SurveyFolder, key: str) -> str:
     """The stamp of the first row here about a site or plot: random, lasting, and in no export."""
-    return survey.db.value("SELECT writer || ':' || seq FROM journal WHERE key = ? ORDER BY position LIMIT 1", [key])
+    return survey.db.value(
+        "SELECT writer || ':' || seq FROM journal WHERE key = ? ORDER BY position LIMIT 1",
+        [key],
+    )
 
 
-def lacking_count(survey: SurveyFolder, scope: Scope, model_id: str) -> list[tuple[str, str]]:
+def lacking_count(
+    survey: SurveyFolder, scope: Scope, model_id: str
+) -> list[tuple[str, str]]:
     """Id and suffix of the frames that this model has not tried at its own thresholds, oldest first.
 
     Voided and retaken frames are passed over.
@@ -95,4 +107,7 @@ def lacking_count(survey: SurveyFolder, scope: Scope, model_id: str) -> list[tup
                               WHERE key = id AND +kind = 'count' AND json_extract(body, '$.model_id') = ?
                               AND json_extract(body, '$.threshold') IS NULL)
               ORDER BY clock"""
-    return [(frame_id, suffix) for frame_id, suffix in survey.db.execute(sql, [*values, model_id, model_id])]
+    return [
+        (frame_id, suffix)
+        for frame_id, suffix in survey.db.execute(sql, [*values, model_id, model_id])
+    ]

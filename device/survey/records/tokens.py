@@ -19,20 +19,32 @@ class Holder:
 def issue_token(survey: SurveyFolder, holder: Holder) -> str:
     token = secrets.token_urlsafe(24)
     with survey.db.transaction():
-        survey.db.execute("INSERT INTO tokens VALUES (?, ?, ?)", [sha256(token.encode()), holder.name, holder.role])
+        survey.db.execute(
+            "INSERT INTO tokens VALUES (?, ?, ?)",
+            [sha256(token.encode()), holder.name, holder.role],
+        )
     return token
 
 
 def holder_of(survey: SurveyFolder, token: str) -> Holder | None:
-    rows = survey.db.execute("SELECT name, role FROM tokens WHERE hash = ?", [sha256(token.encode())]).fetchall()
+    rows = survey.db.execute(
+        "SELECT name, role FROM tokens WHERE hash = ?", [sha256(token.encode())]
+    ).fetchall()
     return Holder(*rows[0]) if rows else None
 
 
 def holders(survey: SurveyFolder) -> list[Holder]:
-    return [Holder(*row) for row in survey.db.execute("SELECT DISTINCT name, role FROM tokens ORDER BY name")]
+    return [
+        Holder(*row)
+        for row in survey.db.execute(
+            "SELECT DISTINCT name, role FROM tokens ORDER BY name"
+        )
+    ]
 
 
 def revoke(survey: SurveyFolder, name: str) -> None:
     with survey.db.transaction():
         if not survey.db.execute("DELETE FROM tokens WHERE name = ?", [name]).rowcount:
-            raise SurveyError(f"nobody named {name} has a token; `survey hub list` shows who has")
+            raise SurveyError(
+                f"nobody named {name} has a token; `survey hub list` shows who has"
+            )

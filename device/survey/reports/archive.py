@@ -30,9 +30,13 @@ class Taxon:
     facts: Species
 
 
-def archive_files(results: Results, publication: Publication, tell: Callable[[str], None]) -> dict[str, bytes]:
+def archive_files(
+    results: Results, publication: Publication, tell: Callable[[str], None]
+) -> dict[str, bytes]:
     visits = [visit for visit in results.visits if visit.samples]
-    if trial := sum(any(sample.trial for sample in visit.samples.values()) for visit in visits):
+    if trial := sum(
+        any(sample.trial for sample in visit.samples.values()) for visit in visits
+    ):
         raise SurveyError(
             f"{trial:,} visit(s) hold unreviewed counts from the starter model. {TRIAL_NOTICE} "
             "Review them in `survey serve`, or run `survey recount --model FILE`"
@@ -44,28 +48,48 @@ def archive_files(results: Results, publication: Publication, tell: Callable[[st
     taxa = {name: _taxon(name, results.catalogue[name]) for name in results.species}
     site_visits = defaultdict[tuple[Location, date], list[Visit]](list)
     # In the order of the opaque ids: the order of the names would hint at them.
-    for visit in sorted(visits, key=lambda visit: (visit.day, *(place.id for place in places[visit.plot_id]))):
+    for visit in sorted(
+        visits,
+        key=lambda visit: (visit.day, *(place.id for place in places[visit.plot_id])),
+    ):
         site_visits[places[visit.plot_id][0], visit.day].append(visit)
-    events, tables = [], {name: _Table() for name in ("event.txt", "occurrence.txt", "humboldt.txt")}
+    events, tables = (
+        [],
+        {name: _Table() for name in ("event.txt", "occurrence.txt", "humboldt.txt")},
+    )
     for (site, day), children in site_visits.items():
         events.append(parent := _event(site, day, children, None, publication))
         tables["event.txt"].add(parent)
         for visit in children:
-            events.append(event := _event(places[visit.plot_id][1], day, [visit], parent["eventID"], publication))
+            events.append(
+                event := _event(
+                    places[visit.plot_id][1],
+                    day,
+                    [visit],
+                    parent["eventID"],
+                    publication,
+                )
+            )
             tables["event.txt"].add(event)
             tables["humboldt.txt"].add(_humboldt(event, visit, taxa))
             for occurrence in _occurrences(event, visit, taxa):
                 tables["occurrence.txt"].add(occurrence)
     found = {name for visit in visits for name in visit.counts}
     for notice in _notices(
-        {site for site, _ in site_visits}, [taxa[name] for name in taxa if name in found], publication
+        {site for site, _ in site_visits},
+        [taxa[name] for name in taxa if name in found],
+        publication,
     ):
         tell(notice)
     filled = {name: table for name, table in tables.items() if table.lines}
     return {
         **{name: b"".join(table.lines) for name, table in filled.items()},
-        "meta.xml": archive_xml.meta({name: table.terms for name, table in filled.items()}),
-        "eml.xml": archive_xml.eml(publication, events, DEMO_NOTICE if results.survey.db.recall("demo") else ""),
+        "meta.xml": archive_xml.meta(
+            {name: table.terms for name, table in filled.items()}
+        ),
+        "eml.xml": archive_xml.eml(
+            publication, events, DEMO_NOTICE if results.survey.db.recall("demo") else ""
+        ),
     }
 
 
@@ -79,7 +103,14 @@ class _Table:
             self.terms = list(record)
             self.lines.append(("\t".join(record) + "\n").encode())
         cells = ["" if value is None else str(value) for value in record.values()]
-        self.lines.append(("\t".join([cell if cell.isprintable() else clean(cell) for cell in cells]) + "\n").encode())
+        self.lines.append(
+            (
+                "\t".join(
+                    [cell if cell.isprintable() else clean(cell) for cell in cells]
+                )
+                + "\n"
+            ).encode()
+        )
 
 
 def _taxon(label: str, facts: Species) -> Taxon:
@@ -93,10 +124,18 @@ def _taxon(label: str, facts: Species) -> Taxon:
         "genus": name.isalpha(),
         "species": _BINOMIAL.fullmatch(name),
     }
-    return Taxon(name, next((rank for rank, fits in ranks.items() if fits), None), label, facts)
+    return Taxon(
+        name, next((rank for rank, fits in ranks.items() if fits), None), label, facts
+    )
 
 
-def _event(place: Location, day: date, visits: list[Visit], parent_id: str | None, publication: Publication) -> Record:
+def _event(
+    place: Location,
+    day: date,
+    visits: list[Visit],
+    parent_id: str | None,
+    publication: Publication,
+) -> Record:
     bases = sorted({frame.area_basis for visit in visits for frame in visit.counted})
     remarks = f"Area basis: {', '.join(bases)}."
     if any(visit.several_rigs for visit in visits):
@@ -120,14 +159,18 @@ def _event(place: Location, day: date, visits: list[Visit], parent_id: str | Non
         "decimalLongitude": place.longitude,
         "geodeticDatum": None if place.latitude is None else "EPSG:4326",
         "coordinateUncertaintyInMeters": place.uncertainty_m,
-        "dataGeneralizations": f"Site moved to the centre of a {publication.blur_degrees}° grid cell" * place.blurred,
-        "informationWithheld": "Exact position, names and habitat, to protect sensitive species" * place.blurred,
+        "dataGeneralizations": f"Site moved to the centre of a {publication.blur_degrees}° grid cell"
+        * place.blurred,
+        "informationWithheld": "Exact position, names and habitat, to protect sensitive species"
+        * place.blurred,
     }
 
 
 def _humboldt(event: Record, visit: Visit, taxa: dict[str, Taxon]) -> Record:
     """The scope is what every frame of the visit was searched for."""
-    sought = frozenset.intersection(*(sample.sought for sample in visit.samples.values()))
+    sought = frozenset.intersection(
+        *(sample.sought for sample in visit.samples.values())
+    )
     targets = {taxa[name].name for name in sought if taxa[name].rank == "species"}
     others = {taxa[name].name for name in visit.counts} - targets
     return {
@@ -145,9 +188,14 @@ def _humboldt(event: Record, visit: Visit, taxa: dict[str, Taxon]) -> Record:
     }
 
 
-def _occurrences(event: Record, visit: Visit, taxa: dict[str, Taxon]) -> Iterator[Record]:
+def _occurrences(
+    event: Record, visit: Visit, taxa: dict[str, Taxon]
+) -> Iterator[Record]:
     for name, fcus in sorted(visit.counts.items()):
-        taxon, samples = taxa[name], [sample for sample in visit.samples.values() if name in sample.counts]
+        taxon, samples = (
+            taxa[name],
+            [sample for sample in visit.samples.values() if name in sample.counts],
+        )
         by_hand = not any(name in sample.sought for sample in samples)
         unit = f" ({taxon.facts.count_unit})" if taxon.facts.count_unit else ""
         yield {
@@ -163,8 +211,12 @@ def _occurrences(event: Record, visit: Visit, taxa: dict[str, Taxon]) -> Iterato
             "verbatimIdentification": name,
             "organismQuantity": fcus,
             "organismQuantityType": f"floral count units{unit}",
-            "identifiedBy": None if by_hand else " | ".join(sorted(set(filter(None, map(_classifier, samples))))),
-            "identificationVerificationStatus": "verified" if all(s.reviewed for s in samples) else "unverified",
+            "identifiedBy": None
+            if by_hand
+            else " | ".join(sorted(set(filter(None, map(_classifier, samples))))),
+            "identificationVerificationStatus": "verified"
+            if all(s.reviewed for s in samples)
+            else "unverified",
         }
 
 
@@ -175,7 +227,9 @@ def _classifier(sample: Sample) -> str | None:
     return f"wildflower-survey model {sample.model.id[:12]}{sample.at_threshold}"
 
 
-def _notices(sites: set[Location], taxa: list[Taxon], publication: Publication) -> Iterator[str]:
+def _notices(
+    sites: set[Location], taxa: list[Taxon], publication: Publication
+) -> Iterator[str]:
     if publication.blur_degrees:
         yield (
             f"{sum(site.blurred for site in sites)} of {len(sites)} site(s) are blurred. A site is exact only if every "
@@ -183,8 +237,20 @@ def _notices(sites: set[Location], taxa: list[Taxon], publication: Publication) 
         )
     else:
         yield "No site is blurred: this archive gives exact positions and names."
-    unnamed = [taxon for taxon in taxa if taxon.rank != "species" and not taxon.facts.scientific_name]
-    if vague := [f"{taxon.label} as {taxon.name}" for taxon in unnamed if taxon.label not in UNNAMED]:
+    unnamed = [
+        taxon
+        for taxon in taxa
+        if taxon.rank != "species" and not taxon.facts.scientific_name
+    ]
+    if vague := [
+        f"{taxon.label} as {taxon.name}"
+        for taxon in unnamed
+        if taxon.label not in UNNAMED
+    ]:
         yield f"For want of a scientific name, it publishes {', '.join(vague)}. See `survey species import`."
-    if assumed := [taxon.label for taxon in taxa if taxon.rank == "species" and not taxon.facts.scientific_name]:
+    if assumed := [
+        taxon.label
+        for taxon in taxa
+        if taxon.rank == "species" and not taxon.facts.scientific_name
+    ]:
         yield f"Check that these labels are scientific names, as they are published so: {', '.join(assumed)}."

@@ -21,7 +21,11 @@ DWC, ECO, EML = (
     "https://eml.ecoinformatics.org/eml-2.2.0",
 )
 DC = "http://purl.org/dc/elements/1.1/"
-ROW_TYPES = {"event.txt": f"{DWC}Event", "occurrence.txt": f"{DWC}Occurrence", "humboldt.txt": f"{ECO}Event"}
+ROW_TYPES = {
+    "event.txt": f"{DWC}Event",
+    "occurrence.txt": f"{DWC}Occurrence",
+    "humboldt.txt": f"{ECO}Event",
+}
 
 
 def clean(text: str) -> str:
@@ -32,24 +36,45 @@ def clean(text: str) -> str:
 def meta(tables: Mapping[str, Sequence[str]]) -> bytes:
     """Each table's first column is the event's id."""
     archive = _node("archive", xmlns="http://rs.tdwg.org/dwc/text/", metadata="eml.xml")
-    dialect = {"encoding": "UTF-8", "fieldsTerminatedBy": r"\t", "linesTerminatedBy": r"\n", "fieldsEnclosedBy": ""}
+    dialect = {
+        "encoding": "UTF-8",
+        "fieldsTerminatedBy": r"\t",
+        "linesTerminatedBy": r"\n",
+        "fieldsEnclosedBy": "",
+    }
     for name, terms in tables.items():
         core, namespace = name == "event.txt", ECO if name == "humboldt.txt" else DWC
         fields = [
-            _node("field", index=str(index), term=(DC if term == "type" else namespace) + term)
+            _node(
+                "field",
+                index=str(index),
+                term=(DC if term == "type" else namespace) + term,
+            )
             for index, term in enumerate(terms)
             if index or namespace == DWC
         ]
-        parts = _node("files", _node("location", name)), _node("id" if core else "coreid", index="0"), *fields
+        parts = (
+            _node("files", _node("location", name)),
+            _node("id" if core else "coreid", index="0"),
+            *fields,
+        )
         tag = "core" if core else "extension"
-        archive.append(_node(tag, *parts, rowType=ROW_TYPES[name], ignoreHeaderLines="1", **dialect))
+        archive.append(
+            _node(
+                tag, *parts, rowType=ROW_TYPES[name], ignoreHeaderLines="1", **dialect
+            )
+        )
     return _document(archive)
 
 
 def eml(publication: Publication, events: Sequence[Record], warning: str) -> bytes:
     """Its coverage comes from the published events, so it is as blurred as they are."""
     licence, url = LICENCES[publication.licence]
-    abstract = [_node("para", text) for text in (warning, publication.description or f"{PROTOCOL}.") if text]
+    abstract = [
+        _node("para", text)
+        for text in (warning, publication.description or f"{PROTOCOL}.")
+        if text
+    ]
     dataset = _node(
         "dataset",
         _node("title", publication.title),
@@ -62,16 +87,23 @@ def eml(publication: Publication, events: Sequence[Record], warning: str) -> byt
             "keywordSet",
             _node("keyword", "Samplingevent"),
             _node(
-                "keywordThesaurus", "GBIF Dataset Type Vocabulary: http://rs.gbif.org/vocabulary/gbif/dataset_type.xml"
+                "keywordThesaurus",
+                "GBIF Dataset Type Vocabulary: http://rs.gbif.org/vocabulary/gbif/dataset_type.xml",
             ),
         ),
         _node(
             "intellectualRights",
-            _node("para", "This work is licensed under a ", _node("ulink", _node("citetitle", licence), url=url)),
+            _node(
+                "para",
+                "This work is licensed under a ",
+                _node("ulink", _node("citetitle", licence), url=url),
+            ),
         ),
         _node("coverage", *_coverage(events)),
         _party("contact", publication),
-        _node("methods", _node("methodStep", _node("description", _node("para", METHOD)))),
+        _node(
+            "methods", _node("methodStep", _node("description", _node("para", METHOD)))
+        ),
     )
     attributes = {
         "xmlns:eml": EML,
@@ -87,16 +119,24 @@ def eml(publication: Publication, events: Sequence[Record], warning: str) -> byt
 
 def _party(role: str, publication: Publication) -> Element:
     surname, _, given = (part.strip() for part in publication.creator.partition(","))
-    person = _node("individualName", _node("givenName", given), _node("surName", surname))
+    person = _node(
+        "individualName", _node("givenName", given), _node("surName", surname)
+    )
     name = person if given else _node("organizationName", surname)
     return _node(role, name, _node("electronicMailAddress", publication.contact))
 
 
 def _coverage(events: Sequence[Record]) -> Iterator[Element]:
     if placed := [event for event in events if event["geodeticDatum"]]:
-        xs, ys = ([event[term] for event in placed] for term in ("decimalLongitude", "decimalLatitude"))
+        xs, ys = (
+            [event[term] for event in placed]
+            for term in ("decimalLongitude", "decimalLatitude")
+        )
         edges = {"west": min(xs), "east": max(xs), "north": max(ys), "south": min(ys)}
-        bounds = [_node(f"{side}BoundingCoordinate", f"{degrees:.6f}") for side, degrees in edges.items()]
+        bounds = [
+            _node(f"{side}BoundingCoordinate", f"{degrees:.6f}")
+            for side, degrees in edges.items()
+        ]
         about = _node("geographicDescription", "The extent of the published positions.")
         yield _node("geographicCoverage", about, _node("boundingCoordinates", *bounds))
     days = [event["eventDate"] for event in events]

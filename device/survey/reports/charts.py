@@ -49,15 +49,29 @@ def season(summary: Summary) -> Season | None:
     if len(every_day := sorted({day for day, _ in summary.rounds})) < 2:
         return None
     days = every_day[-MAX_ROUNDS:]
-    models = list(dict.fromkeys(model for day, model in summary.rounds if day >= days[0]))
+    models = list(
+        dict.fromkeys(model for day, model in summary.rounds if day >= days[0])
+    )
     span = (days[-1] - days[0]).days
-    x_of = {day: round(LEFT + 10 + (RIGHT - LEFT - 20) * (day - days[0]).days / span, 1) for day in days}
+    x_of = {
+        day: round(LEFT + 10 + (RIGHT - LEFT - 20) * (day - days[0]).days / span, 1)
+        for day in days
+    }
 
     def curve(species: str | None) -> Curve:
-        values = {key: pool.density(species) for key, pool in summary.rounds.items() if key[0] in x_of}
+        values = {
+            key: pool.density(species)
+            for key, pool in summary.rounds.items()
+            if key[0] in x_of
+        }
         highest = max((value.per_m2 for value in values.values() if value), default=0)
         # The wide interval of two or three plots may leave the chart, so that it cannot flatten the curve.
-        top = round_up(min(2 * highest, max((v.high or v.per_m2 for v in values.values() if v), default=0)))
+        top = round_up(
+            min(
+                2 * highest,
+                max((v.high or v.per_m2 for v in values.values() if v), default=0),
+            )
+        )
         lines: list[tuple[int, list[Point]]] = []
         for number, model in enumerate(models):
             line: list[Point] = []
@@ -68,24 +82,52 @@ def season(summary: Summary) -> Season | None:
                 if value:
                     if not line:
                         lines.append((number, line))
-                    levels = value.per_m2, value.per_m2 if value.low is None else value.low, value.high or value.per_m2
-                    y, low, high = (round(BOTTOM - (BOTTOM - TOP) * min(1, level / top), 1) for level in levels)
-                    line.append(Point(x_of[day], y, low, high, day, value, summary.rounds[day, model].area_basis))
+                    levels = (
+                        value.per_m2,
+                        value.per_m2 if value.low is None else value.low,
+                        value.high or value.per_m2,
+                    )
+                    y, low, high = (
+                        round(BOTTOM - (BOTTOM - TOP) * min(1, level / top), 1)
+                        for level in levels
+                    )
+                    line.append(
+                        Point(
+                            x_of[day],
+                            y,
+                            low,
+                            high,
+                            day,
+                            value,
+                            summary.rounds[day, model].area_basis,
+                        )
+                    )
         return Curve(species, top, lines)
 
     ticks: list[tuple[float, str]] = []
     for day, x in x_of.items():
         if not ticks or x - ticks[-1][0] > 56:
-            ticks.append((x, f"{day.day} {day:%b}" if days[0].year == days[-1].year else f"{day:%b} ’{day:%y}"))
+            ticks.append(
+                (
+                    x,
+                    f"{day.day} {day:%b}"
+                    if days[0].year == days[-1].year
+                    else f"{day:%b} ’{day:%y}",
+                )
+            )
     found = [row.name for row in summary.species if row.density.fcus]
     curves = [curve(species) for species in (None, *found[: MAX_CURVES - 1])]
-    return Season(curves, models, ticks, len(found) + 1 - len(curves), len(every_day) - len(days))
+    return Season(
+        curves, models, ticks, len(found) + 1 - len(curves), len(every_day) - len(days)
+    )
 
 
 def round_up(value: float) -> float:
     """To a number that halves neatly."""
     power = 10.0 ** math.floor(math.log10(value or 1))
-    return next(step * power for step in (1, 2, 3, 4, 6, 8, 10) if step * power >= value)
+    return next(
+        step * power for step in (1, 2, 3, 4, 6, 8, 10) if step * power >= value
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +156,11 @@ class Atlas:
     omitted: int
 
     def shade(self, per_m2: float | None) -> str:
-        return "na" if per_m2 is None else str(min(SHADES, math.ceil(SHADES * per_m2 / self.top)))
+        return (
+            "na"
+            if per_m2 is None
+            else str(min(SHADES, math.ceil(SHADES * per_m2 / self.top)))
+        )
 
 
 def atlas(summary: Summary) -> Atlas:
@@ -122,8 +168,12 @@ def atlas(summary: Summary) -> Atlas:
     sites, names = defaultdict[str, list[Spot]](list), dict[str, str]()
     for row in summary.plots:
         if spot := _spot(row):
-            sites[names.setdefault(place_key(row.plot.site), row.plot.site)].append(spot)
-    densities = {place_key(name): pool.density() for name, pool in summary.sites.items()}
+            sites[names.setdefault(place_key(row.plot.site), row.plot.site)].append(
+                spot
+            )
+    densities = {
+        place_key(name): pool.density() for name, pool in summary.sites.items()
+    }
     centres = []
     for name, spots in list(sites.items())[:MAX_MAP_PLOTS]:
         centre, density = (
@@ -139,25 +189,47 @@ def atlas(summary: Summary) -> Atlas:
     placed = sum(map(len, sites.values()))
     top = round_up(max((row.per_m2 or 0 for row in summary.plots), default=0))
     overview = _map("All sites", centres, 2) if len(centres) > 1 else None
-    return Atlas(overview, maps, top, len(summary.plots) - placed, placed - (MAX_MAP_PLOTS - room))
+    return Atlas(
+        overview,
+        maps,
+        top,
+        len(summary.plots) - placed,
+        placed - (MAX_MAP_PLOTS - room),
+    )
 
 
 def _spot(row: PlotRow) -> Spot | None:
     latitude, longitude = row.plot.latitude, row.plot.longitude
     return (
-        None if latitude is None or longitude is None else Spot(row.plot.name, row.id, latitude, longitude, row.per_m2)
+        None
+        if latitude is None or longitude is None
+        else Spot(row.plot.name, row.id, latitude, longitude, row.per_m2)
     )
 
 
 def _map(title: str, spots: Sequence[Spot], size: int = 1) -> Map:
-    width, height, squeeze = size * MAP_WIDTH, size * MAP_HEIGHT, math.cos(math.radians(spots[0].latitude))
-    east = [((spot.longitude - spots[0].longitude + 180) % 360 - 180) * squeeze * 111_320 for spot in spots]
+    width, height, squeeze = (
+        size * MAP_WIDTH,
+        size * MAP_HEIGHT,
+        math.cos(math.radians(spots[0].latitude)),
+    )
+    east = [
+        ((spot.longitude - spots[0].longitude + 180) % 360 - 180) * squeeze * 111_320
+        for spot in spots
+    ]
     south = [-spot.latitude * 111_320 for spot in spots]
     room_x, room_y = width - 2 * size * MAP_MARGIN, height - 2 * MAP_MARGIN - 10
-    scale = min(room_x / max(10, max(east) - min(east)), room_y / max(10, max(south) - min(south)))
+    scale = min(
+        room_x / max(10, max(east) - min(east)),
+        room_y / max(10, max(south) - min(south)),
+    )
     mid_x, mid_y = (max(east) + min(east)) / 2, (max(south) + min(south)) / 2
     marks = [
-        (round(width / 2 + (x - mid_x) * scale, 1), round(height / 2 - 5 + (y - mid_y) * scale, 1), spot)
+        (
+            round(width / 2 + (x - mid_x) * scale, 1),
+            round(height / 2 - 5 + (y - mid_y) * scale, 1),
+            spot,
+        )
         for x, y, spot in zip(east, south, spots, strict=True)
     ]
     bar_m = round_up(width / 8 / scale)

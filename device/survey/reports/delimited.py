@@ -26,7 +26,11 @@ def text_cell(text: str) -> str:
 def _cells(values: Iterable[object], unknown: str = "") -> str:
     return ",".join(
         [
-            unknown if value is None else f"{value:.10g}" if isinstance(value, int | float) else text_cell(str(value))
+            unknown
+            if value is None
+            else f"{value:.10g}"
+            if isinstance(value, int | float)
+            else text_cell(str(value))
             for value in values
         ]
     )
@@ -41,15 +45,37 @@ def long_csv(results: Results) -> bytes:
         place = _cells([site, plot, f"{site} / {plot}", visit.day])
         flags = [flag for flag in visit.flags if flag != TRIAL_NOTICE]
         for frame in visit.frames:
-            sample = visit.samples[frame.treatment] if frame.status == "counted" else None
-            status, reason = ("counted", None) if sample else ("not_assessed", frame.reason or "not counted yet")
-            notes = "; ".join([*flags, TRIAL_NOTICE] if sample and sample.trial else flags)
+            sample = (
+                visit.samples[frame.treatment] if frame.status == "counted" else None
+            )
+            status, reason = (
+                ("counted", None)
+                if sample
+                else ("not_assessed", frame.reason or "not counted yet")
+            )
+            notes = "; ".join(
+                [*flags, TRIAL_NOTICE] if sample and sample.trial else flags
+            )
             before = f"{frame.id},{place},{frame.taken[11:]}"
             after = _cells(
-                [frame.area_m2, frame.area_basis, status, reason, sample and sample.method, frame.device, notes]
+                [
+                    frame.area_m2,
+                    frame.area_basis,
+                    status,
+                    reason,
+                    sample and sample.method,
+                    frame.device,
+                    notes,
+                ]
             )
-            middles = [f"{names[label]},{fcus}" for label, fcus in frame.counts.items()] or [",0" if sample else ","]
-            file.write("".join([f"{before},{middle},{after}\r\n" for middle in middles]).encode())
+            middles = [
+                f"{names[label]},{fcus}" for label, fcus in frame.counts.items()
+            ] or [",0" if sample else ","]
+            file.write(
+                "".join(
+                    [f"{before},{middle},{after}\r\n" for middle in middles]
+                ).encode()
+            )
     return file.getvalue()
 
 
@@ -59,12 +85,23 @@ def matrix_tables(results: Results) -> dict[str, bytes]:
     environment = list(visit_records(results))
 
     def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
-        named = ([visit_name(visit), *row] for visit, row in zip(results.visits, rows, strict=True))
+        named = (
+            [visit_name(visit), *row]
+            for visit, row in zip(results.visits, rows, strict=True)
+        )
         lines = [_cells(["visit", *header]), *(_cells(row, "NA") for row in named)]
         return ("\r\n".join(lines) + "\r\n").encode()
 
     return {
-        "counts.csv": table(species, (species_cells(visit, species) for visit in results.visits)),
-        "densities.csv": table(species, (species_cells(visit, species, per_m2=True) for visit in results.visits)),
-        "environment.csv": table(environment[0] if environment else [], (record.values() for record in environment)),
+        "counts.csv": table(
+            species, (species_cells(visit, species) for visit in results.visits)
+        ),
+        "densities.csv": table(
+            species,
+            (species_cells(visit, species, per_m2=True) for visit in results.visits),
+        ),
+        "environment.csv": table(
+            environment[0] if environment else [],
+            (record.values() for record in environment),
+        ),
     }

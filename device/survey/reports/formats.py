@@ -27,7 +27,9 @@ class Format:
 FORMATS = {
     "csv": Format(".csv", "text/csv; charset=utf-8"),
     "matrix": Format(".zip", "application/zip"),
-    "xlsx": Format(".xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+    "xlsx": Format(
+        ".xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+    ),
     "geojson": Format(".geojson", "application/geo+json"),
     "dwca": Format(".zip", "application/zip"),
     "html": Format(".html", "text/html; charset=utf-8"),
@@ -43,7 +45,9 @@ def render(
 ) -> bytes:
     """`tell` is given what the person who asked for the report should know about it."""
     if name not in FORMATS:
-        raise SurveyError(f"there is no format {name}; choose from {', '.join(FORMATS)}")
+        raise SurveyError(
+            f"there is no format {name}; choose from {', '.join(FORMATS)}"
+        )
     results = read_results(survey, scope)
     for notice in notices(results):
         tell(notice)
@@ -51,7 +55,9 @@ def render(
         return _zipped(archive_files(results, publication or Publication(), tell))
     if name == "matrix":
         return _zipped(matrix_tables(results))
-    return {"csv": long_csv, "xlsx": workbook, "geojson": geojson, "html": page}[name](results)
+    return {"csv": long_csv, "xlsx": workbook, "geojson": geojson, "html": page}[name](
+        results
+    )
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:

@@ -12,8 +12,17 @@ def geojson(results: Results) -> bytes:
         point = [record.pop("longitude"), record.pop("latitude")]
         feature = {
             "type": "Feature",
-            "geometry": None if None in point else {"type": "Point", "coordinates": point},
-            "properties": record | dict(zip(columns, species_cells(visit, results.species), strict=True)),
+            "geometry": None
+            if None in point
+            else {"type": "Point", "coordinates": point},
+            "properties": record
+            | dict(zip(columns, species_cells(visit, results.species), strict=True)),
         }
-        features.append(json.dumps(feature, ensure_ascii=False, allow_nan=False, default=str))
-    return ('{"type": "FeatureCollection", "features": [\n' + ",\n".join(features) + "\n]}\n").encode()
+        features.append(
+            json.dumps(feature, ensure_ascii=False, allow_nan=False, default=str)
+        )
+    return (
+        '{"type": "FeatureCollection", "features": [\n'
+        + ",\n".join(features)
+        + "\n]}\n"
+    ).encode()

@@ -11,7 +11,9 @@ from survey.reports.formats import FORMATS
 
 
 def format_for(path: Path) -> str:
-    suffix = {".htm": ".html", ".json": ".geojson"}.get(path.suffix.lower(), path.suffix.lower())
+    suffix = {".htm": ".html", ".json": ".geojson"}.get(
+        path.suffix.lower(), path.suffix.lower()
+    )
     fitting = [name for name, kind in FORMATS.items() if kind.suffix == suffix]
     if len(fitting) != 1:
         raise SurveyError(
@@ -23,15 +25,27 @@ def format_for(path: Path) -> str:
 def require_harmless(path: Path) -> None:
     """A report may lie in a survey folder, but not in place of anything that a survey keeps."""
     if path.exists() and not path.is_file():
-        raise SurveyError(f"{path} is not a plain file; leave out -o to print the report")
+        raise SurveyError(
+            f"{path} is not a plain file; leave out -o to print the report"
+        )
     for target in (path.resolve(), path.parent.resolve() / path.name):
         for folder in filter(is_survey, target.parents):
             top = target.relative_to(folder).parts[0].casefold()
-            is_report = target.suffix.lower() in {kind.suffix for kind in FORMATS.values()}
-            if top in ("photos", "models") or top.startswith(("survey.db", ".")) or top == "survey.toml":
-                raise SurveyError(f"{path} belongs to the survey in {folder}; write the report elsewhere")
+            is_report = target.suffix.lower() in {
+                kind.suffix for kind in FORMATS.values()
+            }
+            if (
+                top in ("photos", "models")
+                or top.startswith(("survey.db", "."))
+                or top == "survey.toml"
+            ):
+                raise SurveyError(
+                    f"{path} belongs to the survey in {folder}; write the report elsewhere"
+                )
             if target.exists() and not is_report:
-                raise SurveyError(f"{path} is in the survey folder and is not a report; choose another name")
+                raise SurveyError(
+                    f"{path} is in the survey folder and is not a report; choose another name"
+                )
 
 
 def write_report(name: str, data: bytes, path: Path) -> list[Path]:
@@ -40,7 +54,9 @@ def write_report(name: str, data: bytes, path: Path) -> list[Path]:
     if name == "matrix" and path.suffix.lower() != ".zip":
         with zipfile.ZipFile(io.BytesIO(data)) as tables:
             files = {
-                path if table == "counts.csv" else path.with_name(f"{path.stem}-{table}"): tables.read(table)
+                path
+                if table == "counts.csv"
+                else path.with_name(f"{path.stem}-{table}"): tables.read(table)
                 for table in tables.namelist()
             }
     for target in files:

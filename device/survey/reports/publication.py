@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from survey.errors import SurveyError
 
 LICENCES = {
-    "CC0": ("Public Domain (CC0 1.0)", "http://creativecommons.org/publicdomain/zero/1.0/legalcode"),
+    "CC0": (
+        "Public Domain (CC0 1.0)",
+        "http://creativecommons.org/publicdomain/zero/1.0/legalcode",
+    ),
     "CC-BY": (
         "Creative Commons Attribution (CC-BY 4.0) License",
         "http://creativecommons.org/licenses/by/4.0/legalcode",
@@ -34,11 +37,19 @@ class Publication:
 
     def require_complete(self) -> None:
         needed = ("title", "creator", "contact", "licence")
-        if missing := [f"--{name}" for name in needed if not getattr(self, name).strip(" ,")]:
-            raise SurveyError(f"an archive must say whose it is and how it may be used; give {', '.join(missing)}")
+        if missing := [
+            f"--{name}" for name in needed if not getattr(self, name).strip(" ,")
+        ]:
+            raise SurveyError(
+                f"an archive must say whose it is and how it may be used; give {', '.join(missing)}"
+            )
         if self.licence not in LICENCES:
-            raise SurveyError(f"the licence is {self.licence!r}; GBIF accepts {', '.join(LICENCES)}")
+            raise SurveyError(
+                f"the licence is {self.licence!r}; GBIF accepts {', '.join(LICENCES)}"
+            )
         if not re.fullmatch(r"[^@\s]+@[^@\s]+", self.contact):
             raise SurveyError(f"the contact is {self.contact!r}; give an email address")
         if not re.fullmatch(r"([A-Za-z]{2})?", self.country_code):
-            raise SurveyError(f"the country is {self.country_code!r}; give its two-letter code, such as NL")
+            raise SurveyError(
+                f"the country is {self.country_code!r}; give its two-letter code, such as NL"
+            )

@@ -48,10 +48,15 @@ def visit_records(results: Results) -> Iterator[Record]:
         }
 
 
-def species_cells(visit: Visit, species: list[str], per_m2: bool = False) -> list[float | None]:
+def species_cells(
+    visit: Visit, species: list[str], per_m2: bool = False
+) -> list[float | None]:
     counts, areas = visit.counts, visit.areas_sought()
     if per_m2:
-        return [counts.get(name, 0) / areas[name] if name in areas else None for name in species]
+        return [
+            counts.get(name, 0) / areas[name] if name in areas else None
+            for name in species
+        ]
     return [counts.get(name, 0) if name in areas else None for name in species]
 
 
@@ -66,7 +71,10 @@ def pool_record(summary: Summary, pool: Pool) -> Record:
 
 
 def site_records(summary: Summary) -> list[Record]:
-    return [{"site": site, **pool_record(summary, pool)} for site, pool in summary.sites.items()]
+    return [
+        {"site": site, **pool_record(summary, pool)}
+        for site, pool in summary.sites.items()
+    ]
 
 
 def species_records(summary: Summary) -> list[Record]:
@@ -78,10 +86,17 @@ def species_records(summary: Summary) -> list[Record]:
             **_density(row.density, summary.total),
             "plots_present": row.plots_present,
             **{
-                conversion.column: None if factor is None else factor * row.density.per_m2
-                for conversion, factor in zip(figures.CONVERSIONS, summary.factors[row.name], strict=True)
+                conversion.column: None
+                if factor is None
+                else factor * row.density.per_m2
+                for conversion, factor in zip(
+                    figures.CONVERSIONS, summary.factors[row.name], strict=True
+                )
             },
-            "notes": "; ".join(filter(None, ["outside the model" * row.outside_model, trial])) or None,
+            "notes": "; ".join(
+                filter(None, ["outside the model" * row.outside_model, trial])
+            )
+            or None,
         }
         for row in summary.species
     ]
@@ -90,9 +105,17 @@ def species_records(summary: Summary) -> list[Record]:
 def round_records(summary: Summary) -> Iterator[Record]:
     for (start, model), pool in summary.rounds.items():
         end = max(visit.day for visit, _ in pool.members)
-        about, trial = {"round_from": start, "round_to": end, "model": model}, _trial(pool)
+        about, trial = (
+            {"round_from": start, "round_to": end, "model": model},
+            _trial(pool),
+        )
         for name in (None, *(row.name for row in summary.species)):
-            yield {**about, "species": name or "all flowers", **_density(pool.density(name), pool), "notes": trial}
+            yield {
+                **about,
+                "species": name or "all flowers",
+                **_density(pool.density(name), pool),
+                "notes": trial,
+            }
 
 
 def _density(density: Density | None, pool: Pool) -> Record:

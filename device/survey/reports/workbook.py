@@ -21,17 +21,26 @@ def workbook(results: Results) -> bytes:
     with Workbook(file, {"constant_memory": True}) as book:
         sheets = _Sheets(book)
         overall = rows.pool_record(summary, summary.total)
-        about = [*(("notice", notice) for notice in summary.notices), *list(overall.items())[:-1]]
+        about = [
+            *(("notice", notice) for notice in summary.notices),
+            *list(overall.items())[:-1],
+        ]
         sheets.add_table("Summary", ["all flowers in this report", "value"], about)
         sheets.add("Species", rows.species_records(summary))
         sheets.add("Sites", rows.site_records(summary))
         sheets.add("Rounds", rows.round_records(summary))
         sheets.add("Visits", rows.visit_records(results))
         matrix = (
-            [*rows.visit_key(visit).values(), *rows.species_cells(visit, results.species), "; ".join(visit.flags)]
+            [
+                *rows.visit_key(visit).values(),
+                *rows.species_cells(visit, results.species),
+                "; ".join(visit.flags),
+            ]
             for visit in results.visits
         )
-        sheets.add_table("Counts", ["site", "plot", "date", *results.species, "notes"], matrix)
+        sheets.add_table(
+            "Counts", ["site", "plot", "date", *results.species, "notes"], matrix
+        )
         sheets.add("Frames", _frames(results))
     return file.getvalue()
 
@@ -57,7 +66,9 @@ def _frames(results: Results) -> Iterator[Record]:
 class _Sheets:
     def __init__(self, book: Workbook) -> None:
         self.book = book
-        self.heading = book.add_format({"bold": True, "bottom": 1, "bg_color": "#e8efe3"})
+        self.heading = book.add_format(
+            {"bold": True, "bottom": 1, "bg_color": "#e8efe3"}
+        )
         self.text = book.add_format({"num_format": "@"})
         self.day = book.add_format({"num_format": "yyyy-mm-dd"})
         self.decimal = book.add_format({"num_format": "#,##0.00"})
@@ -65,9 +76,13 @@ class _Sheets:
     def add(self, name: str, records: Iterable[Record]) -> None:
         rest = iter(records)
         if first := next(rest, None):
-            self.add_table(name, list(first), (record.values() for record in chain([first], rest)))
+            self.add_table(
+                name, list(first), (record.values() for record in chain([first], rest))
+            )
 
-    def add_table(self, name: str, header: Sequence[str], table: Iterable[Iterable[object]]) -> None:
+    def add_table(
+        self, name: str, header: Sequence[str], table: Iterable[Iterable[object]]
+    ) -> None:
         sheet = self._start(name, header)
         for number, cells in enumerate(table):
             part, row = divmod(number, ROWS_PER_SHEET)
@@ -75,7 +90,12 @@ class _Sheets:
                 sheet = self._start(f"{name} {part + 1}", header)
             for column, cell in enumerate(cells):
                 if isinstance(cell, int | float):
-                    sheet.write_number(row + 1, column, cell, self.decimal if isinstance(cell, float) else None)
+                    sheet.write_number(
+                        row + 1,
+                        column,
+                        cell,
+                        self.decimal if isinstance(cell, float) else None,
+                    )
                 elif isinstance(cell, date):
                     sheet.write_datetime(row + 1, column, cell, self.day)
                 elif cell:
@@ -85,12 +105,20 @@ class _Sheets:
         sheet = self.book.add_worksheet(name)
         sheet.freeze_panes(1, 0)
         for column, heading in enumerate(header):
-            sheet.set_column(column, column, max(len(heading) + 2, 30 if heading in ("species", "site") else 12))
+            sheet.set_column(
+                column,
+                column,
+                max(len(heading) + 2, 30 if heading in ("species", "site") else 12),
+            )
             self._write_text(sheet, 0, column, heading, self.heading)
         return sheet
 
-    def _write_text(self, sheet: Worksheet, row: int, column: int, text: str, style: object) -> None:
-        if text.startswith("<r>"):  # XlsxWriter would take it for its own markup, and not escape it.
+    def _write_text(
+        self, sheet: Worksheet, row: int, column: int, text: str, style: object
+    ) -> None:
+        if text.startswith(
+            "<r>"
+        ):  # XlsxWriter would take it for its own markup, and not escape it.
             sheet.write_rich_string(row, column, text[0], self.text, text[1:], style)
         else:
             sheet.write_string(row, column, text, style)

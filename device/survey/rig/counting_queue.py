@@ -28,12 +28,20 @@ class CountingQueue(threading.Thread):
         problem: Callable[[str], None],
     ) -> None:
         super().__init__(daemon=True)
-        self.survey, self.model, self.backend, self.threshold, self.problem = survey, model, backend, threshold, problem
+        self.survey, self.model, self.backend, self.threshold, self.problem = (
+            survey,
+            model,
+            backend,
+            threshold,
+            problem,
+        )
         self.ready, self.abandon = threading.Event(), threading.Event()
         self.failure: Exception | None = None
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
 
-    def put(self, frame_id: str | None, then: Callable[[FrameState | None], None]) -> None:
+    def put(
+        self, frame_id: str | None, then: Callable[[FrameState | None], None]
+    ) -> None:
         """With no frame, `then` only keeps its place in the order of results."""
         self._jobs.put((frame_id, then))
 
@@ -43,7 +51,9 @@ class CountingQueue(threading.Thread):
         self.join()
 
     def run(self) -> None:
-        if sys.platform == "linux":  # Per thread there, and the runtime's own threads inherit it.
+        if (
+            sys.platform == "linux"
+        ):  # Per thread there, and the runtime's own threads inherit it.
             os.nice(10)
         try:
             self._count_all()
@@ -58,7 +68,10 @@ class CountingQueue(threading.Thread):
             self.survey.db.close()
 
     def _count_all(self) -> None:
-        survey, assessor = self.survey, Assessor(load_model(self.model, self.backend, self.threshold))
+        survey, assessor = (
+            self.survey,
+            Assessor(load_model(self.model, self.backend, self.threshold)),
+        )
         if self.model.id != survey.model_file().id or not survey.current_model():
             survey.install_model(self.model)
         backlog, closing = deque(survey.waiting()), False
@@ -81,6 +94,12 @@ class CountingQueue(threading.Thread):
     def _up_to_date(self, assessor: Assessor) -> Assessor:
         """Takes up a model that sync or `survey model install` has brought in meanwhile."""
         current = self.survey.current_model()
-        if current and current.id != assessor.model.file.id and self.survey.model_path(current.id).exists():
-            return Assessor(load_model(self.survey.model_file(), self.backend, self.threshold))
+        if (
+            current
+            and current.id != assessor.model.file.id
+            and self.survey.model_path(current.id).exists()
+        ):
+            return Assessor(
+                load_model(self.survey.model_file(), self.backend, self.threshold)
+            )
         return assessor

@@ -30,13 +30,22 @@ class Check:
     mend: str = ""
 
 
-def examine(survey: SurveyFolder, settings: RigSettings, backend: str, wait_s: float) -> Iterator[Check]:
+def examine(
+    survey: SurveyFolder, settings: RigSettings, backend: str, wait_s: float
+) -> Iterator[Check]:
     yield _camera(survey, settings.source)
     yield from _fix_and_clock(settings, wait_s)
     yield from _model(survey, backend)
     room = survey.room_photos()
-    state: Literal["ok", "warning", "failed"] = "ok" if room >= FIELD_DAY_PHOTOS else "warning" if room else "failed"
-    yield Check("room", state, f"about {room:,} photos", "Run `survey sync`, then `survey free`." * (state != "ok"))
+    state: Literal["ok", "warning", "failed"] = (
+        "ok" if room >= FIELD_DAY_PHOTOS else "warning" if room else "failed"
+    )
+    yield Check(
+        "room",
+        state,
+        f"about {room:,} photos",
+        "Run `survey sync`, then `survey free`." * (state != "ok"),
+    )
 
 
 def _camera(survey: SurveyFolder, source: str | None) -> Check:
@@ -45,7 +54,12 @@ def _camera(survey: SurveyFolder, source: str | None) -> Check:
         return (
             Check("camera", "ok", source)
             if there
-            else Check("camera", "failed", f"{source} is not there", "Mount it, or change source in survey.toml.")
+            else Check(
+                "camera",
+                "failed",
+                f"{source} is not there",
+                "Mount it, or change source in survey.toml.",
+            )
         )
     try:
         with capture_lock(survey), closing(RigCamera(source)) as camera:
@@ -61,7 +75,10 @@ def _camera(survey: SurveyFolder, source: str | None) -> Check:
 
 
 def _fix_and_clock(settings: RigSettings, wait_s: float) -> Iterator[Check]:
-    sensors, deadline = Sensors(), time.monotonic() + wait_s * bool(settings.gpsd or settings.mavlink)
+    sensors, deadline = (
+        Sensors(),
+        time.monotonic() + wait_s * bool(settings.gpsd or settings.mavlink),
+    )
     try:
         with sensing(settings, sensors, shoot=lambda: None):
             while sensors.clock.now().source != "gps" and time.monotonic() < deadline:
@@ -70,7 +87,8 @@ def _fix_and_clock(settings: RigSettings, wait_s: float) -> Iterator[Check]:
             yield Check(
                 "fix",
                 "ok",
-                f"from {position.source}" + (f", ±{position.accuracy_m:.0f} m" if position.accuracy_m else ""),
+                f"from {position.source}"
+                + (f", ±{position.accuracy_m:.0f} m" if position.accuracy_m else ""),
             )
         else:
             yield Check(
@@ -80,7 +98,9 @@ def _fix_and_clock(settings: RigSettings, wait_s: float) -> Iterator[Check]:
                 "Go under open sky, and check gpsd with `gpspipe -w`.",
             )
     except SurveyError as error:
-        yield Check("fix", "failed", str(error), "Correct mavlink or gpsd in survey.toml.")
+        yield Check(
+            "fix", "failed", str(error), "Correct mavlink or gpsd in survey.toml."
+        )
     now = sensors.clock.now()
     detail = f"{now.time:%Y-%m-%d %H:%M %z}, from {'GPS' if now.source == 'gps' else 'the device'}"
     if now.trusted:
@@ -95,7 +115,9 @@ def _fix_and_clock(settings: RigSettings, wait_s: float) -> Iterator[Check]:
 
 
 def _model(survey: SurveyFolder, backend: str) -> Iterator[Check]:
-    installed = {distribution.name.replace("_", "-") for distribution in metadata.distributions()}
+    installed = {
+        distribution.name.replace("_", "-") for distribution in metadata.distributions()
+    }
     if {"onnxruntime", "onnxruntime-gpu"} <= installed:
         yield Check(
             "runtime",
@@ -107,7 +129,10 @@ def _model(survey: SurveyFolder, backend: str) -> Iterator[Check]:
         model = load_model(survey.model_file(), backend)
     except SurveyError as error:
         yield Check(
-            "model", "failed", str(error), "Install it again with `survey model install`, or try --backend cpu."
+            "model",
+            "failed",
+            str(error),
+            "Install it again with `survey model install`, or try --backend cpu.",
         )
         return
     if model.backend.name == "cpu" and triggers.JETSON_RELEASE.exists():

@@ -46,13 +46,19 @@ class Saved:
 
     @property
     def tune(self) -> str:
-        return "retake" if self.frame.doubts else "problem" if self.warnings else "saved"
+        return (
+            "retake" if self.frame.doubts else "problem" if self.warnings else "saved"
+        )
 
     @property
     def verdict(self) -> str:
         if self.frame.doubts:
             return f"retake: {', '.join(self.frame.doubts)}"
-        return "saved, but it repeats the last frame's ground" if self.frame.repeats else "saved"
+        return (
+            "saved, but it repeats the last frame's ground"
+            if self.frame.repeats
+            else "saved"
+        )
 
 
 @dataclass(slots=True)
@@ -71,12 +77,18 @@ class Intake:
             raise NotAssessed(shot.unreadable)
         survey, frame_id = self.survey, sha256(shot.photo)
         if known := survey.frame(frame_id):
-            if survey.photo_state(frame_id) != "freed" and not _holds(survey, known.frame, shot.photo):
+            if survey.photo_state(frame_id) != "freed" and not _holds(
+                survey, known.frame, shot.photo
+            ):
                 survey.store_photo(frame_id, known.frame.suffix, shot.photo)
                 survey.set_photo_state(frame_id, "held")
             return Saved(shot.source, known.frame, new=False, truth=shot.truth)
         with open_image(shot.photo) as image:
-            suffix = ".jpg" if image.format in ("JPEG", "MPO") else f".{image.format}".lower()
+            suffix = (
+                ".jpg"
+                if image.format in ("JPEG", "MPO")
+                else f".{image.format}".lower()
+            )
         survey.store_photo(frame_id, suffix, shot.photo)
         frame, warnings = self._describe(frame_id, suffix, shot, plot, replaces)
         with survey.db.transaction():
@@ -103,19 +115,28 @@ class Intake:
             self.settings,
         )
         footprint = footprint_of(photo, metadata, readings, settings, self.area_m2)
-        moment, height_m = _moment(shot, metadata), height_of(metadata, readings, settings)
+        moment, height_m = (
+            _moment(shot, metadata),
+            height_of(metadata, readings, settings),
+        )
         position = (readings.position if readings else None) or metadata.position
         tilt_deg = (
-            readings.tilt_deg if readings and metadata.tilt_deg is None and not settings.gimbal else metadata.tilt_deg
+            readings.tilt_deg
+            if readings and metadata.tilt_deg is None and not settings.gimbal
+            else metadata.tilt_deg
         )
-        doubts = pose_doubts(footprint, height_m, altitude_of(metadata, readings), tilt_deg, settings)
+        doubts = pose_doubts(
+            footprint, height_m, altitude_of(metadata, readings), tilt_deg, settings
+        )
         if footprint.pixels_per_m2(photo.size) < self.coarsest_pixels_per_m2:
             doubts.append("too high for the model")
         repeats = None
         try:
             pixels = quality.ground_pixels(photo, footprint)
             doubts += quality.picture_doubts(pixels)
-            repeats = self._repeated(frame_id, ground_pattern(pixels), plot, moment.time, replaces)
+            repeats = self._repeated(
+                frame_id, ground_pattern(pixels), plot, moment.time, replaces
+            )
         except NotAssessed:
             doubts.append("damaged")
         frame = Frame(
@@ -147,26 +168,40 @@ class Intake:
         warnings = (
             moment.warning or _reset_clock(moment),
             far_from(plot, position),
-            "the quadrat was set for photos of another shape, and was not used" * bool(unfitting),
+            "the quadrat was set for photos of another shape, and was not used"
+            * bool(unfitting),
         )
         return frame, tuple(filter(None, warnings))
 
     def _repeated(
-        self, frame_id: str, pattern: Image.Image, plot: Plot, taken: datetime, replaces: str | None
+        self,
+        frame_id: str,
+        pattern: Image.Image,
+        plot: Plot,
+        taken: datetime,
+        replaces: str | None,
     ) -> str | None:
         """Judged against the last frame in the totals, so that a good shot after a doubtful one counts."""
         earlier_id = last_kept(self.survey, plot.key, taken.date())
-        self._patterns = {key: value for key, value in self._patterns.items() if key == earlier_id} | {
-            frame_id: pattern
-        }
-        earlier = self.survey.existing(earlier_id) if earlier_id and earlier_id != replaces else None
+        self._patterns = {
+            key: value for key, value in self._patterns.items() if key == earlier_id
+        } | {frame_id: pattern}
+        earlier = (
+            self.survey.existing(earlier_id)
+            if earlier_id and earlier_id != replaces
+            else None
+        )
         if earlier and abs(earlier.taken - taken) <= REPEAT_WITHIN:
             with suppress(NotAssessed):  # Its photo may have been freed.
                 if earlier.id not in self._patterns:
                     self._patterns[earlier.id] = _pattern_of(
                         Photo.open(self.survey.photo_of(earlier)), earlier.footprint
                     )
-                return earlier.id if same_ground(self._patterns[earlier.id], pattern) else None
+                return (
+                    earlier.id
+                    if same_ground(self._patterns[earlier.id], pattern)
+                    else None
+                )
         return None
 
 
@@ -182,7 +217,9 @@ def _holds(survey: SurveyFolder, frame: Frame, photo: bytes) -> bool:
 def _reset_clock(moment: Moment) -> str | None:
     if moment.time.year > RESET_CLOCK_YEAR:
         return None
-    return f"the photo is dated {moment.time:%Y-%m-%d}; mend that with `survey edit shift`"
+    return (
+        f"the photo is dated {moment.time:%Y-%m-%d}; mend that with `survey edit shift`"
+    )
 
 
 def _moment(shot: Shot, metadata: Metadata) -> Moment:
@@ -190,5 +227,13 @@ def _moment(shot: Shot, metadata: Metadata) -> Moment:
     if shot.readings and shot.readings.moment.source == "gps":
         return shot.readings.moment
     if metadata.taken and (metadata.time_from_gps or not shot.readings):
-        return Moment(metadata.taken, "gps" if metadata.time_from_gps else "exif", metadata.time_from_gps)
-    return shot.readings.moment if shot.readings else shot.modified or Moment(device_time(), "device", False)
+        return Moment(
+            metadata.taken,
+            "gps" if metadata.time_from_gps else "exif",
+            metadata.time_from_gps,
+        )
+    return (
+        shot.readings.moment
+        if shot.readings
+        else shot.modified or Moment(device_time(), "device", False)
+    )

@@ -59,7 +59,12 @@ class Rig:
         camera: Camera | None,
         frames: int | None,
     ) -> None:
-        self.intake, self.survey, self.queue, self.listener = intake, intake.survey, queue, listener
+        self.intake, self.survey, self.queue, self.listener = (
+            intake,
+            intake.survey,
+            queue,
+            listener,
+        )
         self.plot, self.camera, self.frames_left = plot, camera, frames
         self.sensors, self.stop = Sensors(), Event()
         self.retake_next = False
@@ -75,7 +80,9 @@ class Rig:
 
     def trigger(self) -> None:
         if self._work.qsize() >= LATE_SHOTS:
-            self.listener.problem("a shot was skipped: the triggers come faster than the camera can follow")
+            self.listener.problem(
+                "a shot was skipped: the triggers come faster than the camera can follow"
+            )
         else:
             self.later(self.shoot)
 
@@ -137,14 +144,18 @@ class Rig:
             self.take(shot)
         except SurveyError:
             if self.survey.room_bytes() < len(shot.photo):
-                replaces = last_at(self.survey, self.plot.key) if self.retake_next else None
+                replaces = (
+                    last_at(self.survey, self.plot.key) if self.retake_next else None
+                )
                 self._refused.append((replace(shot, photo=b""), self.plot, replaces))
                 self.retake_next = False
             raise
 
     def take_refused(self) -> None:
         """One whose card is out waits on."""
-        for waiting in [waiting for waiting in self._refused if Path(waiting[0].source).exists()]:
+        for waiting in [
+            waiting for waiting in self._refused if Path(waiting[0].source).exists()
+        ]:
             refused, plot, replaces = waiting
             shot = replace(file_shot(Path(refused.source)), readings=refused.readings)
             if self.stop.is_set() or self.survey.room_bytes() < len(shot.photo):
@@ -152,19 +163,32 @@ class Rig:
             self._refused.remove(waiting)
             self._take_at(plot, shot, replaces)
 
-    def _take_at(self, plot: Plot, shot: Shot, replaces: str | None, replaced_nothing: bool = False) -> Saved | None:
+    def _take_at(
+        self,
+        plot: Plot,
+        shot: Shot,
+        replaces: str | None,
+        replaced_nothing: bool = False,
+    ) -> Saved | None:
         saved, source = None, shot.source
         try:
-            saved = self._with_warnings(self.intake.save(shot, plot, replaces), shot, replaced_nothing)
+            saved = self._with_warnings(
+                self.intake.save(shot, plot, replaces), shot, replaced_nothing
+            )
         except NotAssessed as error:
             reason = str(error)
             self.queue.put(None, lambda _: self.listener.unreadable(source, reason))
         except (OSError, sqlite3.Error) as error:
-            raise SurveyError(f"{source} was NOT saved ({error}); check the disk of {self.survey.folder}") from error
+            raise SurveyError(
+                f"{source} was NOT saved ({error}); check the disk of {self.survey.folder}"
+            ) from error
         else:
             self.listener.saved(saved)
             self.queue.put(
-                saved.frame.frame_id, lambda state: self.listener.counted(saved, state) if saved and state else None
+                saved.frame.frame_id,
+                lambda state: (
+                    self.listener.counted(saved, state) if saved and state else None
+                ),
             )
         if self.frames_left is not None:
             self.frames_left -= 1
@@ -178,7 +202,9 @@ class Rig:
             warnings.append("no GPS fix: saved without a position")
         self._had_position |= bool(saved.frame.position)
         if replaced_nothing and saved.new:
-            warnings.append("nothing was replaced, as the last frame is not of this plot; see `survey edit void`")
+            warnings.append(
+                "nothing was replaced, as the last frame is not of this plot; see `survey edit void`"
+            )
         if saved.new and (room := self.survey.room_photos()) < LOW_ROOM_PHOTOS:
             warnings.append(f"the disk has room for about {room} more photos")
         return replace(saved, warnings=tuple(warnings))
@@ -187,7 +213,9 @@ class Rig:
         self.go_to(next_plot(self.survey, self.plot, step))
 
     def go_to(self, plot: Plot) -> None:
-        self.survey.db.remember("plot", [plot.site, plot.name])  # A restart goes on where it was.
+        self.survey.db.remember(
+            "plot", [plot.site, plot.name]
+        )  # A restart goes on where it was.
         self.plot, self.retake_next = plot, False
         self.listener.on_notice(f"Site {plot.site}, plot {plot.name}")
 

@@ -14,11 +14,15 @@ from survey.rig.settings import load_settings
 from survey.rig.shots import file_shot
 
 
-def take_in(survey: SurveyFolder, unlogged: Sequence[Path]) -> tuple[list[str], list[str]]:
+def take_in(
+    survey: SurveyFolder, unlogged: Sequence[Path]
+) -> tuple[list[str], list[str]]:
     """The frames logged, and the problems. They get no plot, which would be a guess. Needs the capture lock."""
     for partial in survey.folder.glob(f"photos/*/.*{PARTIAL_SUFFIX}"):
         partial.unlink()
-    intake = Intake(survey, load_settings(survey.folder), notes="recovered by survey check")
+    intake = Intake(
+        survey, load_settings(survey.folder), notes="recovered by survey check"
+    )
     frames, problems = [], []
     for path in unlogged:
         try:
@@ -27,8 +31,12 @@ def take_in(survey: SurveyFolder, unlogged: Sequence[Path]) -> tuple[list[str], 
             elif survey.frame(path.stem):
                 survey.set_photo_state(path.stem, "held")
             else:
-                shot = replace(file_shot(path), truth={} if survey.db.recall("demo") else None)
-                frames.append(intake.save(shot, plot_named(survey, None, None)).frame.frame_id)
+                shot = replace(
+                    file_shot(path), truth={} if survey.db.recall("demo") else None
+                )
+                frames.append(
+                    intake.save(shot, plot_named(survey, None, None)).frame.frame_id
+                )
         except NotAssessed as error:
             problems.append(f"{path}: {error}")
     return frames, problems

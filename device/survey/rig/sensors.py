@@ -15,7 +15,11 @@ T = TypeVar("T")
 
 def uptime_s() -> float:
     """Unlike `time.monotonic` on Linux, this runs on through a suspend."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME) if sys.platform == "linux" else time.monotonic()
+    return (
+        time.clock_gettime(time.CLOCK_BOOTTIME)
+        if sys.platform == "linux"
+        else time.monotonic()
+    )
 
 
 @dataclass(slots=True)
@@ -50,7 +54,9 @@ class Clock:
         self.now()
 
     def heard_gps(self, utc: datetime) -> None:
-        if utc >= EARLIEST_PLAUSIBLE:  # An old receiver's week number rolls over, 19 years back.
+        if (
+            utc >= EARLIEST_PLAUSIBLE
+        ):  # An old receiver's week number rolls over, 19 years back.
             self._gps = utc, uptime_s()
 
     def now(self) -> Moment:
@@ -77,7 +83,9 @@ def _carried(then: datetime, uptime_then: float) -> datetime:
 
 def _is_synchronised() -> bool:
     """Whether NTP or the like disciplines the clock. With no mode bits set, adjtimex only reads; 5 is TIME_ERROR."""
-    return sys.platform == "linux" and ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) not in (-1, 5)
+    return sys.platform == "linux" and ctypes.CDLL(None).adjtimex(
+        ctypes.create_string_buffer(512)
+    ) not in (-1, 5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,5 +111,9 @@ class Sensors:
 
     def read(self) -> Readings:
         return Readings(
-            self.clock.now(), self.position(), self.range_m.get(), self.altitude_m.get(), self.tilt_deg.get()
+            self.clock.now(),
+            self.position(),
+            self.range_m.get(),
+            self.altitude_m.get(),
+            self.tilt_deg.get(),
         )

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    ValidationError,
+    field_validator,
+)
 
 from survey.durable import write_durably
 from survey.errors import SurveyError
@@ -18,13 +25,17 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
 
 class Quadrat(Strict):
     """In the sensor's own orientation: a camera that points down cannot tell which way is up."""
 
-    corners: Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=4, max_length=4)]
+    corners: Annotated[
+        tuple[tuple[Fraction, Fraction], ...], Field(min_length=4, max_length=4)
+    ]
     area_m2: PositiveFloat
     aspect: PositiveFloat
     """Width over height of the photos that the corners are for."""
@@ -58,7 +69,9 @@ class RigSettings(Strict):
 
     @field_validator("height_range_m")
     @classmethod
-    def _lowest_first(cls, heights: tuple[float, float] | None) -> tuple[float, float] | None:
+    def _lowest_first(
+        cls, heights: tuple[float, float] | None
+    ) -> tuple[float, float] | None:
         return heights and (min(heights), max(heights))
 
 
@@ -70,9 +83,18 @@ def load_settings(folder: Path) -> RigSettings:
 def change_settings(folder: Path, changes: dict[str, Any]) -> None:
     """None removes a setting. The file's comments stay."""
     path = folder / "survey.toml"
-    document, changes = _document(path), {_key(key): value for key, value in changes.items()}
-    if unknown := changes.keys() - RigSettings.model_fields.keys() - set(map(_key, document)):
-        raise SurveyError(f"{min(unknown)} is not among {', '.join(RigSettings.model_fields)}")
+    document, changes = (
+        _document(path),
+        {_key(key): value for key, value in changes.items()},
+    )
+    if (
+        unknown := changes.keys()
+        - RigSettings.model_fields.keys()
+        - set(map(_key, document))
+    ):
+        raise SurveyError(
+            f"{min(unknown)} is not among {', '.join(RigSettings.model_fields)}"
+        )
     for key in [key for key in document if _key(key) in changes]:
         del document[key]
     document.update({key: value for key, value in changes.items() if value is not None})
@@ -86,7 +108,9 @@ def _key(key: str) -> str:
 
 def _document(path: Path) -> tomlkit.TOMLDocument:
     text = read_text(path, MAX_SETTINGS_BYTES) if path.exists() else ""
-    if re.search(r"""(\. *[\w"'-]+ *){8}""", text):  # tomlkit takes minutes over a page of long dotted keys.
+    if re.search(
+        r"""(\. *[\w"'-]+ *){8}""", text
+    ):  # tomlkit takes minutes over a page of long dotted keys.
         raise SurveyError(f"{path} is nested too deeply")
     try:
         return tomlkit.parse(text)
@@ -99,16 +123,27 @@ def _document(path: Path) -> tomlkit.TOMLDocument:
 
 def _validated(values: dict[str, Any], path: Path) -> RigSettings:
     def lowered(table: dict[str, Any]) -> dict[str, Any]:
-        if twice := [key for key, times in Counter(map(_key, table)).items() if times > 1]:
-            raise SurveyError(f"{path} sets {twice[0]} twice, in different spellings; remove one")
-        return {_key(key): lowered(value) if isinstance(value, dict) else value for key, value in table.items()}
+        if twice := [
+            key for key, times in Counter(map(_key, table)).items() if times > 1
+        ]:
+            raise SurveyError(
+                f"{path} sets {twice[0]} twice, in different spellings; remove one"
+            )
+        return {
+            _key(key): lowered(value) if isinstance(value, dict) else value
+            for key, value in table.items()
+        }
 
     try:
         return RigSettings.model_validate(lowered(values))
     except ValidationError as error:
         causes = [
             f"{'.'.join(map(str, item['loc']))}: "
-            + (f"not among {', '.join(RigSettings.model_fields)}" if item["type"] == "extra_forbidden" else item["msg"])
+            + (
+                f"not among {', '.join(RigSettings.model_fields)}"
+                if item["type"] == "extra_forbidden"
+                else item["msg"]
+            )
             for item in error.errors()
         ]
         raise SurveyError(f"{path}: {'; '.join(causes)}") from error

@@ -34,7 +34,9 @@ class Shot:
 def file_shot(path: Path) -> Shot:
     try:
         photo = read_photo(path)
-        modified = datetime.fromtimestamp(path.stat().st_mtime, timezone.utc).astimezone()
+        modified = datetime.fromtimestamp(
+            path.stat().st_mtime, timezone.utc
+        ).astimezone()
     except (NotAssessed, OSError) as error:  # A card may be pulled out at any moment.
         return Shot(str(path), b"", unreadable=str(error))
     return Shot(str(path), photo, modified=Moment(modified, "file", False))
@@ -48,7 +50,9 @@ def watched_shots(folder: Path, sensors: Sensors, stop: Event) -> Iterator[Shot]
     while not stop.wait(SETTLE_S / 2):
         present = _signatures(folder)
         arrived: Sequence[Path] = [path for path in present if path not in readings]
-        readings |= dict.fromkeys(arrived, sensors.read() if len(arrived) == 1 else None)
+        readings |= dict.fromkeys(
+            arrived, sensors.read() if len(arrived) == 1 else None
+        )
         for path, signature in present.items():
             if path not in first_seen or first_seen[path][0] != signature:
                 first_seen[path] = signature, time.monotonic()
@@ -56,14 +60,20 @@ def watched_shots(folder: Path, sensors: Sensors, stop: Event) -> Iterator[Shot]
             if offered.get(path) != signature and still_s >= SETTLE_S:
                 shot = file_shot(path)
                 if _is_complete(shot) or still_s >= GIVE_UP_S:
-                    yield replace(shot, readings=readings[path] if path not in offered else None)
+                    yield replace(
+                        shot, readings=readings[path] if path not in offered else None
+                    )
                     offered[path] = signature
 
 
 def _signatures(folder: Path) -> dict[Path, tuple[int, int]]:
     """Empty for the moment if the card is pulled out, or a file is renamed under us."""
     with suppress(OSError):
-        return {path: (stat.st_size, stat.st_mtime_ns) for path in find_photos(folder) for stat in [path.stat()]}
+        return {
+            path: (stat.st_size, stat.st_mtime_ns)
+            for path in find_photos(folder)
+            for stat in [path.stat()]
+        }
     return {}
 
 

@@ -20,7 +20,10 @@ TUNES = {
 
 
 def as_wav(tune: str) -> bytes:
-    notes = [np.sin(2 * np.pi * hertz * np.arange(RATE_HZ * seconds) / RATE_HZ) for hertz, seconds in TUNES[tune]]
+    notes = [
+        np.sin(2 * np.pi * hertz * np.arange(RATE_HZ * seconds) / RATE_HZ)
+        for hertz, seconds in TUNES[tune]
+    ]
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
         file.setparams((1, 2, RATE_HZ, 0, "NONE", ""))
@@ -32,7 +35,15 @@ def play(tune: str) -> None:
     """Through ALSA, without waiting; or else the terminal's bell."""
     if player := shutil.which("aplay"):
         Thread(
-            target=lambda: subprocess.run([player, "-q"], input=as_wav(tune), capture_output=True), daemon=True
+            target=lambda: subprocess.run(
+                [player, "-q"], input=as_wav(tune), capture_output=True
+            ),
+            daemon=True,
         ).start()
     elif sys.stderr.isatty():
-        print("\a" * (1 if tune in ("saved", "plot") else 3), end="", file=sys.stderr, flush=True)
+        print(
+            "\a" * (1 if tune in ("saved", "plot") else 3),
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )

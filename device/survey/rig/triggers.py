@@ -68,7 +68,9 @@ def button(pin: int, press: Action, hold: Action) -> Iterator[None]:
 
     try:
         close = (_jetson_pin if JETSON_RELEASE.exists() else _pi_pin)(pin, changed)
-    except Exception as error:  # Each GPIO library has its own errors, some of them on import.
+    except (
+        Exception
+    ) as error:  # Each GPIO library has its own errors, some of them on import.
         raise SurveyError(
             f"cannot use the button on pin {pin}: {error}. Is the rig extra installed, and the user in the gpio group?"
         ) from error
@@ -82,7 +84,10 @@ def _pi_pin(pin: int, changed: Callable[[bool], None]) -> Action:
     from gpiozero import Button
 
     device = Button(f"BOARD{pin}")
-    device.when_pressed, device.when_released = lambda: changed(True), lambda: changed(False)
+    device.when_pressed, device.when_released = (
+        lambda: changed(True),
+        lambda: changed(False),
+    )
     return device.close
 
 
@@ -94,7 +99,11 @@ def _jetson_pin(pin: int, changed: Callable[[bool], None]) -> Action:
     GPIO.setup(pin, GPIO.IN)
     stop = Event()
     # Polled: its edge callbacks do not give the level, and `add_event_detect` closes the handle that `input` reads.
-    poller = Thread(target=every, args=(POLL_S, lambda: changed(GPIO.input(pin) == GPIO.LOW), stop), daemon=True)
+    poller = Thread(
+        target=every,
+        args=(POLL_S, lambda: changed(GPIO.input(pin) == GPIO.LOW), stop),
+        daemon=True,
+    )
     poller.start()
 
     def close() -> None:

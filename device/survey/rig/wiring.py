@@ -20,7 +20,9 @@ RETRY_S = 10.0
 
 
 @contextmanager
-def sensing(settings: RigSettings, sensors: Sensors, shoot: Callable[[], None]) -> Iterator[None]:
+def sensing(
+    settings: RigSettings, sensors: Sensors, shoot: Callable[[], None]
+) -> Iterator[None]:
     stop = Event()
     if settings.mavlink:
         _start(Autopilot(settings.mavlink, sensors, shoot).follow, stop)
@@ -33,7 +35,9 @@ def sensing(settings: RigSettings, sensors: Sensors, shoot: Callable[[], None]) 
 
 
 @contextmanager
-def triggering(rig: Rig, keys: bool, watched: Path | None, other_triggers: bool) -> Iterator[None]:
+def triggering(
+    rig: Rig, keys: bool, watched: Path | None, other_triggers: bool
+) -> Iterator[None]:
     settings = rig.intake.settings
     with ExitStack() as stack:
         if keys:
@@ -46,13 +50,22 @@ def triggering(rig: Rig, keys: bool, watched: Path | None, other_triggers: bool)
                 "q": rig.quit,
             }
             stack.enter_context(
-                triggers.keys(actions, at_end=(lambda: None) if other_triggers or watched else rig.quit)
+                triggers.keys(
+                    actions,
+                    at_end=(lambda: None) if other_triggers or watched else rig.quit,
+                )
             )
         if settings.button_pin:
-            stack.enter_context(triggers.button(settings.button_pin, rig.trigger, lambda: rig.later(rig.step_plot)))
+            stack.enter_context(
+                triggers.button(
+                    settings.button_pin, rig.trigger, lambda: rig.later(rig.step_plot)
+                )
+            )
         if watched:
             _start(_watch, rig, watched)
-            _start(triggers.every, RETRY_S, lambda: rig.later(rig.take_refused), rig.stop)
+            _start(
+                triggers.every, RETRY_S, lambda: rig.later(rig.take_refused), rig.stop
+            )
         elif settings.interval_s:
             _start(triggers.every, settings.interval_s, rig.trigger, rig.stop)
         yield
@@ -67,7 +80,10 @@ def stopping_on_signals(rig: Rig) -> Iterator[None]:
         rig.stop.set()
         rig.quit()
 
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {
+        number: signal.signal(number, stop)
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         yield
     finally:

@@ -25,29 +25,45 @@ class HubClient:
         except httpx.InvalidURL as error:
             raise SurveyError(f"{address} is not a hub's address: {error}") from error
         if url.scheme not in ("http", "https") or not url.host:
-            raise SurveyError(f"{address} is not a hub's address, which looks like https://HOST:PORT")
+            raise SurveyError(
+                f"{address} is not a hub's address, which looks like https://HOST:PORT"
+            )
         self.address, headers = address, {"X-Survey": "sync"}
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if url.scheme == "https" and pairing:
             # The certificate is pinned, so the hub may be reached under any name.
             context.check_hostname = False
-            context.load_verify_locations(cadata=self._certificate(url, pairing.fingerprint))
+            context.load_verify_locations(
+                cadata=self._certificate(url, pairing.fingerprint)
+            )
             headers["Authorization"] = f"Bearer {pairing.token}"
         elif url.scheme == "https":
             raise SurveyError(
                 "this rig is not paired; run `survey hub pair` on the hub, and give its code to `survey sync`"
             )
         elif not is_loopback(url.host):
-            raise SurveyError(f"{address} is not encrypted, and plot positions must not travel so; use https://")
-        self.http = httpx.Client(base_url=url, headers=headers, verify=context, timeout=TIMEOUT, trust_env=False)
+            raise SurveyError(
+                f"{address} is not encrypted, and plot positions must not travel so; use https://"
+            )
+        self.http = httpx.Client(
+            base_url=url,
+            headers=headers,
+            verify=context,
+            timeout=TIMEOUT,
+            trust_env=False,
+        )
 
     def _certificate(self, url: httpx.URL, fingerprint: str) -> str:
         try:
-            certificate = ssl.get_server_certificate((url.host, url.port or 443), timeout=10)
+            certificate = ssl.get_server_certificate(
+                (url.host, url.port or 443), timeout=10
+            )
         except OSError as error:
             raise self._unreachable(error) from error
         if sha256(ssl.PEM_cert_to_DER_cert(certificate)) != fingerprint:
-            raise SurveyError(f"{self.address} is not the hub that this rig was paired with; nothing was sent")
+            raise SurveyError(
+                f"{self.address} is not the hub that this rig was paired with; nothing was sent"
+            )
         return certificate
 
     def _unreachable(self, error: Exception) -> Unreachable:
@@ -61,7 +77,9 @@ class HubClient:
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
         if not response.is_success:
-            refusal = BadPhoto if response.status_code == BAD_PHOTO_STATUS else SurveyError
+            refusal = (
+                BadPhoto if response.status_code == BAD_PHOTO_STATUS else SurveyError
+            )
             raise refusal(f"the hub at {self.address} refuses: {response.text[:300]}")
         return response.content
 
@@ -77,7 +95,12 @@ class HubClient:
     def pull(self, ours: Holdings) -> Iterator[Parcel]:
         while (parcel := self._ask("pull", Parcel(holdings=ours))).rows:
             yield parcel
-            ours = as_holdings([*runs_of(ours), *((writer, seq, seq) for writer, seq, *_ in parcel.rows)])
+            ours = as_holdings(
+                [
+                    *runs_of(ours),
+                    *((writer, seq, seq) for writer, seq, *_ in parcel.rows),
+                ]
+            )
 
     def model(self, model_id: str) -> bytes:
         return self._request("GET", "model")
@@ -89,11 +112,18 @@ class HubClient:
         data = path.read_bytes()
         offset = min(offset, len(data))
         try:
-            self._request("PUT", f"photos/{path.stem}", params={"offset": offset}, content=data[offset:])
+            self._request(
+                "PUT",
+                f"photos/{path.stem}",
+                params={"offset": offset},
+                content=data[offset:],
+            )
         except BadPhoto:
             if not offset:
                 raise
-            return self.send_photo(path, 0)  # The part that had arrived before was damaged.
+            return self.send_photo(
+                path, 0
+            )  # The part that had arrived before was damaged.
         return True
 
     def close(self) -> None:

@@ -22,7 +22,9 @@ class Hub:
     survey: SurveyFolder
 
     def greet(self, theirs: Holdings | None) -> Parcel:
-        return Parcel(holdings=exchange.holdings_of(self.survey, theirs), model_id=self.model_id())
+        return Parcel(
+            holdings=exchange.holdings_of(self.survey, theirs), model_id=self.model_id()
+        )
 
     def model_id(self) -> str | None:
         model = self.survey.current_model()
@@ -32,7 +34,9 @@ class Hub:
         return len(self.survey.receive(parcel.checked_rows()))
 
     def next_rows(self, theirs: Holdings) -> Parcel:
-        return Parcel(rows=list(next(batches(exchange.rows_for_rig(self.survey, theirs)), [])))
+        return Parcel(
+            rows=list(next(batches(exchange.rows_for_rig(self.survey, theirs)), []))
+        )
 
     def ask_photos(self, frame_ids: Sequence[str]) -> Parcel:
         """A frame whose row has not arrived is in neither list: its photo waits for the next sync."""
@@ -46,7 +50,9 @@ class Hub:
                     answer.confirmed.append(frame_id)
                 else:
                     partial = self._partial(frame_id)
-                    answer.arrived[frame_id] = partial.stat().st_size if partial.exists() else 0
+                    answer.arrived[frame_id] = (
+                        partial.stat().st_size if partial.exists() else 0
+                    )
         return answer
 
     @contextmanager
@@ -66,7 +72,10 @@ class Hub:
 
     def accept_photo(self, frame_id: str) -> None:
         """Moves a complete upload into the store, if it matches its hash."""
-        suffix, checked = exchange.suffix_of(self.survey, frame_id), self._partial(frame_id)
+        suffix, checked = (
+            exchange.suffix_of(self.survey, frame_id),
+            self._partial(frame_id),
+        )
         path, digest = self.survey.photo_path(frame_id, suffix or ""), hashlib.sha256()
         with checked.open("r+b") as file:
             while chunk := file.read(1 << 20):
@@ -74,7 +83,9 @@ class Hub:
             os.fsync(file.fileno())
         if digest.hexdigest() != frame_id:
             checked.unlink()
-            raise BadPhoto(f"the photo of frame {frame_id[:12]} does not match its hash")
+            raise BadPhoto(
+                f"the photo of frame {frame_id[:12]} does not match its hash"
+            )
         make_folder(path.parent)
         checked.replace(path)
         sync_folder(path.parent)

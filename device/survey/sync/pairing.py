@@ -18,17 +18,27 @@ class Pairing(BaseModel):
     token: str
 
     def as_code(self) -> str:
-        return PREFIX + base64.urlsafe_b64encode(self.model_dump_json().encode()).decode().rstrip("=")
+        return PREFIX + base64.urlsafe_b64encode(
+            self.model_dump_json().encode()
+        ).decode().rstrip("=")
 
     @classmethod
     def from_code(cls, code: str) -> "Pairing":
         try:
-            return cls.model_validate_json(base64.urlsafe_b64decode("".join(code.split()).removeprefix(PREFIX) + "=="))
+            return cls.model_validate_json(
+                base64.urlsafe_b64decode(
+                    "".join(code.split()).removeprefix(PREFIX) + "=="
+                )
+            )
         except ValueError as error:
-            raise SurveyError("the pairing code is incomplete; copy all of it from `survey hub pair`") from error
+            raise SurveyError(
+                "the pairing code is incomplete; copy all of it from `survey hub pair`"
+            ) from error
 
     def save(self, folder: Path) -> None:
-        write_durably(folder / "pairing.json", self.model_dump_json().encode(), private=True)
+        write_durably(
+            folder / "pairing.json", self.model_dump_json().encode(), private=True
+        )
 
     @classmethod
     def load(cls, folder: Path) -> "Pairing | None":

@@ -50,12 +50,16 @@ class Parcel(BaseModel):
         try:
             text = unpacker.decompress(data, MAX_PARCEL_BYTES)
             if not unpacker.eof:
-                raise ValueError(f"it is cut short, or over the limit of {MAX_PARCEL_BYTES >> 20} MiB")
+                raise ValueError(
+                    f"it is cut short, or over the limit of {MAX_PARCEL_BYTES >> 20} MiB"
+                )
             parcel = cls.model_validate_json(text)
         except (zlib.error, ValueError) as error:
             raise SurveyError(f"damaged sync data: {str(error)[:200]}") from error
         if parcel.version != VERSION:
-            raise NewerRelease("the rig and the hub run different releases of wildflower-survey; upgrade both")
+            raise NewerRelease(
+                "the rig and the hub run different releases of wildflower-survey; upgrade both"
+            )
         return parcel
 
     def checked_rows(self) -> list[JournalRow]:
@@ -63,13 +67,22 @@ class Parcel(BaseModel):
         rows = [JournalRow(*row) for row in self.rows]
         for row in rows:
             if row.kind not in KINDS:
-                raise NewerRelease(f"rows of kind {row.kind!r} come from a newer release of wildflower-survey; upgrade")
+                raise NewerRelease(
+                    f"rows of kind {row.kind!r} come from a newer release of wildflower-survey; upgrade"
+                )
             try:
-                sound = row.seq > 0 and KINDS[row.kind].model_validate_json(row.body).key == row.key
+                sound = (
+                    row.seq > 0
+                    and KINDS[row.kind].model_validate_json(row.body).key == row.key
+                )
             except ValidationError:
                 sound = False
             if not sound or row.key == CHOICE:
-                why = "chooses a model, which only the hub's own user may do" if sound else "is damaged"
+                why = (
+                    "chooses a model, which only the hub's own user may do"
+                    if sound
+                    else "is damaged"
+                )
                 raise SurveyError(f"row {row.writer}:{row.seq} {why}")
         return rows
 

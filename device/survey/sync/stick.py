@@ -17,7 +17,13 @@ from survey.records.exchange import Holdings, as_holdings, runs_of
 from survey.records.folder import SurveyFolder, sha256
 from survey.records.journal import JournalRow
 from survey.sync.hub import Hub
-from survey.sync.protocol import MAX_PARCEL_BYTES, BadPhoto, NewerRelease, Parcel, batches
+from survey.sync.protocol import (
+    MAX_PARCEL_BYTES,
+    BadPhoto,
+    NewerRelease,
+    Parcel,
+    batches,
+)
 from survey.sync.syncing import Progress, SyncOutcome
 
 
@@ -36,12 +42,20 @@ class Mailbox:
         found = {}
         for path in sorted(self.folder.glob("[!.]*-*.rows")):
             with suppress(ValueError, FileNotFoundError), path.open("rb") as file:
-                if path.stat().st_size == int(path.stem.partition("-")[2]) <= 2 * MAX_PARCEL_BYTES:
-                    found[path] = Parcel(holdings=json.loads(file.readline(1 << 24))).holdings
+                if (
+                    path.stat().st_size
+                    == int(path.stem.partition("-")[2])
+                    <= 2 * MAX_PARCEL_BYTES
+                ):
+                    found[path] = Parcel(
+                        holdings=json.loads(file.readline(1 << 24))
+                    ).holdings
         return found
 
     def holdings(self) -> Holdings:
-        return as_holdings(run for holdings in self.contents().values() for run in runs_of(holdings))
+        return as_holdings(
+            run for holdings in self.contents().values() for run in runs_of(holdings)
+        )
 
     def open(self, path: Path) -> Parcel | None:
         if not path.name.lower().startswith(sha256(data := path.read_bytes())):
@@ -57,7 +71,10 @@ class Stick:
         if not folder.is_dir():
             raise SurveyError(f"{folder} is not a folder; is the stick mounted?")
         self.root = folder / "wildflower-sync"
-        self.to_hub, self.to_rigs = Mailbox(self.root / "to-hub"), Mailbox(self.root / "to-rigs")
+        self.to_hub, self.to_rigs = (
+            Mailbox(self.root / "to-hub"),
+            Mailbox(self.root / "to-rigs"),
+        )
         self.photos, self.receipt_file = self.root / "photos", self.root / "receipt.gz"
 
     @cached_property
@@ -71,7 +88,9 @@ class Stick:
             return Parcel()
 
     def greet(self, ours: Holdings) -> Parcel:
-        holdings = as_holdings([*runs_of(self.receipt.holdings), *runs_of(self.to_hub.holdings())])
+        holdings = as_holdings(
+            [*runs_of(self.receipt.holdings), *runs_of(self.to_hub.holdings())]
+        )
         return Parcel(holdings=holdings, model_id=self.receipt.model_id)
 
     def push(self, rows: Sequence[JournalRow]) -> None:
@@ -79,32 +98,53 @@ class Stick:
 
     def pull(self, ours: Holdings) -> Iterator[Parcel]:
         for path, holdings in self.to_rigs.contents().items():
-            if any(exchange.lacking(holdings, ours)) and (parcel := self.to_rigs.open(path)):
+            if any(exchange.lacking(holdings, ours)) and (
+                parcel := self.to_rigs.open(path)
+            ):
                 yield parcel
 
     def model_file(self, model_id: str) -> Path:
         return self.root / f"{model_id}.wfm"
 
     def model(self, model_id: str) -> bytes:
-        return self.model_file(model_id).read_bytes() if self.model_file(model_id).exists() else b""
+        return (
+            self.model_file(model_id).read_bytes()
+            if self.model_file(model_id).exists()
+            else b""
+        )
 
     def ask_photos(self, frame_ids: Sequence[str]) -> Parcel:
         confirmed = set(self.receipt.confirmed)
-        here = {path.name[:64].lower() for path in self.photo_files() if path.stem.endswith(f"-{path.stat().st_size}")}
-        absent = {frame_id: 0 for frame_id in frame_ids if frame_id not in confirmed and frame_id not in here}
-        return Parcel(confirmed=[frame_id for frame_id in frame_ids if frame_id in confirmed], arrived=absent)
+        here = {
+            path.name[:64].lower()
+            for path in self.photo_files()
+            if path.stem.endswith(f"-{path.stat().st_size}")
+        }
+        absent = {
+            frame_id: 0
+            for frame_id in frame_ids
+            if frame_id not in confirmed and frame_id not in here
+        }
+        return Parcel(
+            confirmed=[frame_id for frame_id in frame_ids if frame_id in confirmed],
+            arrived=absent,
+        )
 
     def send_photo(self, path: Path, offset: int) -> bool:
         if sha256(data := path.read_bytes()) != path.stem:
             raise BadPhoto(f"{path} does not match its hash")
-        write_durably(self.photos / path.stem[:2] / f"{path.stem}-{len(data)}{path.suffix}", data)
+        write_durably(
+            self.photos / path.stem[:2] / f"{path.stem}-{len(data)}{path.suffix}", data
+        )
         return False
 
     def photo_files(self) -> list[Path]:
         return sorted(self.photos.glob("*/[!.]*-*"))
 
 
-def collect(survey: SurveyFolder, stick: Stick, progress: Progress = lambda *_: None) -> SyncOutcome:
+def collect(
+    survey: SurveyFolder, stick: Stick, progress: Progress = lambda *_: None
+) -> SyncOutcome:
     """Takes a stick's contents into the hub, and leaves on it what the rigs should get."""
     hub, outcome = Hub(survey), SyncOutcome()
     damaged = "{} was damaged on the stick; the rig will send it again"
@@ -119,7 +159,11 @@ def collect(survey: SurveyFolder, stick: Stick, progress: Progress = lambda *_: 
             refused.add(path)
             outcome.problems.append(f"{path} stays on the stick: {error}")
         progress("Counts", done, len(delivered))
-    photos = [path for path in stick.photo_files() if exchange.suffix_of(survey, path.name[:64].lower())]
+    photos = [
+        path
+        for path in stick.photo_files()
+        if exchange.suffix_of(survey, path.name[:64].lower())
+    ]
     for done, path in enumerate(photos, 1):
         frame_id = path.name[:64].lower()
         try:
@@ -130,7 +174,11 @@ def collect(survey: SurveyFolder, stick: Stick, progress: Progress = lambda *_: 
         except BadPhoto:
             outcome.problems.append(damaged.format(path.name))
         progress("Photos", done, len(photos))
-    for path in [*(set(delivered) - refused), *photos, *stick.root.rglob(f".*{PARTIAL_SUFFIX}")]:
+    for path in [
+        *(set(delivered) - refused),
+        *photos,
+        *stick.root.rglob(f".*{PARTIAL_SUFFIX}"),
+    ]:
         path.unlink(missing_ok=True)
     _answer(hub, stick, outcome)
     return outcome
@@ -138,12 +186,21 @@ def collect(survey: SurveyFolder, stick: Stick, progress: Progress = lambda *_: 
 
 def _answer(hub: Hub, stick: Stick, outcome: SyncOutcome) -> None:
     survey, receipt = hub.survey, hub.greet(None)
-    for batch in batches(exchange.rows_for_rig(survey, stick.to_rigs.holdings(), all_frames=True)):
+    for batch in batches(
+        exchange.rows_for_rig(survey, stick.to_rigs.holdings(), all_frames=True)
+    ):
         stick.to_rigs.put(batch)
         outcome.rows_sent += len(batch)
     if receipt.model_id and sha256(stick.model(receipt.model_id)) != receipt.model_id:
-        write_durably(stick.model_file(receipt.model_id), survey.model_path(receipt.model_id).read_bytes())
+        write_durably(
+            stick.model_file(receipt.model_id),
+            survey.model_path(receipt.model_id).read_bytes(),
+        )
     collected = exchange.photos_in_state(survey, "collected")
     on_disk = {path.name for path in survey.folder.glob("photos/*/*")}
-    receipt.confirmed = [frame_id for frame_id, suffix in collected.items() if frame_id + suffix in on_disk]
+    receipt.confirmed = [
+        frame_id
+        for frame_id, suffix in collected.items()
+        if frame_id + suffix in on_disk
+    ]
     write_durably(stick.receipt_file, receipt.packed())

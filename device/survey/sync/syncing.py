@@ -25,7 +25,12 @@ class SyncOutcome:
     problems: list[str] = field(default_factory=list)
 
 
-def sync(survey: SurveyFolder, peer: Peer, photos: bool = True, progress: Progress = lambda *_: None) -> SyncOutcome:
+def sync(
+    survey: SurveyFolder,
+    peer: Peer,
+    photos: bool = True,
+    progress: Progress = lambda *_: None,
+) -> SyncOutcome:
     """Counts first, so that a thin link still delivers results; photos last."""
     outcome, ours = SyncOutcome(), exchange.holdings_of(survey)
     greeting = peer.greet(ours)
@@ -34,7 +39,10 @@ def sync(survey: SurveyFolder, peer: Peer, photos: bool = True, progress: Progre
     for batch in batches(exchange.rows_for_hub(survey, runs)):
         # A hub that lacks a frame it once confirmed was restored from a backup, and may lack its photo too.
         exchange.change_photo_states(
-            survey, [row.key for row in batch if row.kind == Frame.kind], ["confirmed"], "held"
+            survey,
+            [row.key for row in batch if row.kind == Frame.kind],
+            ["confirmed"],
+            "held",
         )
         peer.push(batch)
         outcome.rows_sent += len(batch)
@@ -44,7 +52,9 @@ def sync(survey: SurveyFolder, peer: Peer, photos: bool = True, progress: Progre
             row
             for row in parcel.checked_rows()
             if row.kind in exchange.DESCRIPTIONS
-            or (row.kind in exchange.CORRECTIONS and exchange.suffix_of(survey, row.key))
+            or (
+                row.kind in exchange.CORRECTIONS and exchange.suffix_of(survey, row.key)
+            )
         ]
         outcome.rows_received += len(survey.receive(wanted))
     if greeting.model_id and greeting.model_id != survey.db.recall("hub_model"):
@@ -54,7 +64,9 @@ def sync(survey: SurveyFolder, peer: Peer, photos: bool = True, progress: Progre
     return outcome
 
 
-def _take_model(survey: SurveyFolder, peer: Peer, model_id: str, outcome: SyncOutcome) -> None:
+def _take_model(
+    survey: SurveyFolder, peer: Peer, model_id: str, outcome: SyncOutcome
+) -> None:
     """Only after its self-test has passed here. A model that fails stays on disk, so it is fetched once."""
     from survey.models.backends import load_model
 
@@ -75,13 +87,21 @@ def _take_model(survey: SurveyFolder, peer: Peer, model_id: str, outcome: SyncOu
     outcome.new_model = model.card.name
 
 
-def _send_photos(survey: SurveyFolder, peer: Peer, outcome: SyncOutcome, progress: Progress) -> None:
+def _send_photos(
+    survey: SurveyFolder, peer: Peer, outcome: SyncOutcome, progress: Progress
+) -> None:
     unconfirmed = exchange.photos_in_state(survey, "held", "sent")
     ids, to_send = list(unconfirmed), []
     for start in range(0, len(ids), ASKED_AT_ONCE):
         answer = peer.ask_photos(ids[start : start + ASKED_AT_ONCE])
-        exchange.change_photo_states(survey, answer.confirmed, ["held", "sent"], "confirmed")
-        to_send += [(frame_id, arrived) for frame_id, arrived in answer.arrived.items() if frame_id in unconfirmed]
+        exchange.change_photo_states(
+            survey, answer.confirmed, ["held", "sent"], "confirmed"
+        )
+        to_send += [
+            (frame_id, arrived)
+            for frame_id, arrived in answer.arrived.items()
+            if frame_id in unconfirmed
+        ]
     for done, (frame_id, arrived) in enumerate(to_send, 1):
         path = survey.photo_path(frame_id, unconfirmed[frame_id])
         try:
@@ -91,6 +111,8 @@ def _send_photos(survey: SurveyFolder, peer: Peer, outcome: SyncOutcome, progres
         except BadPhoto as error:
             outcome.problems.append(f"{error}; run `survey check`")
             continue
-        exchange.change_photo_states(survey, [frame_id], ["held", "sent"], "confirmed" if confirmed else "sent")
+        exchange.change_photo_states(
+            survey, [frame_id], ["held", "sent"], "confirmed" if confirmed else "sent"
+        )
         outcome.photos_sent += 1
         progress("Photos", done, len(to_send))

@@ -30,7 +30,10 @@ class FieldScreen:
 
     def saved(self, saved: Saved) -> None:
         self.last = saved
-        self._announce(saved.tune, ". ".join([saved.verdict[0].upper() + saved.verdict[1:], *saved.warnings]))
+        self._announce(
+            saved.tune,
+            ". ".join([saved.verdict[0].upper() + saved.verdict[1:], *saved.warnings]),
+        )
         self.also.saved(saved)
 
     def counted(self, saved: Saved, state: FrameState) -> None:
@@ -69,10 +72,16 @@ def field_routes(rig: Rig, screen: FieldScreen) -> APIRouter:
     @router.get("/api/field")
     def state(have: str = "") -> dict[str, Any]:
         """`have` is the version of the last frame that the phone shows already."""
-        status, position, last = read_status(survey.db), rig.sensors.position(), screen.last
+        status, position, last = (
+            read_status(survey.db),
+            rig.sensors.position(),
+            screen.last,
+        )
         here = (
             survey.frame(last.frame.frame_id)
-            if last and last.frame.plot == rig.plot.name and last.frame.site == rig.plot.site
+            if last
+            and last.frame.plot == rig.plot.name
+            and last.frame.site == rig.plot.site
             else None
         )
         view = frame_view(here) if here else None
@@ -92,7 +101,11 @@ def field_routes(rig: Rig, screen: FieldScreen) -> APIRouter:
     @router.get("/api/field/live")
     def live() -> Response:
         picture = rig.camera.preview() if rig.camera and not screen.busy else None
-        return Response(picture, media_type="image/jpeg") if picture else Response(status_code=204)
+        return (
+            Response(picture, media_type="image/jpeg")
+            if picture
+            else Response(status_code=204)
+        )
 
     @router.post("/api/field/{order}")
     def obey(order: str, turn: str) -> dict[str, Any]:

@@ -43,17 +43,29 @@ class Guard:
 
         if scope["type"] == "http":
             request = Request(scope)
-            await (self._foreign(request) or self._unauthorised(request) or _too_large(request) or self.app)(
-                scope, receive, send_with_headers
-            )
+            await (
+                self._foreign(request)
+                or self._unauthorised(request)
+                or _too_large(request)
+                or self.app
+            )(scope, receive, send_with_headers)
 
     def _foreign(self, request: Request) -> Response | None:
         """Another page in the same browser may link here, and do nothing else."""
         headers = request.headers
-        if not self.needs_token and not is_loopback(request.url.hostname or ""):  # DNS rebinding, or a proxy.
-            return PlainTextResponse("This server answers only to localhost; start it with --host to share it.", 403)
+        if not self.needs_token and not is_loopback(
+            request.url.hostname or ""
+        ):  # DNS rebinding, or a proxy.
+            return PlainTextResponse(
+                "This server answers only to localhost; start it with --host to share it.",
+                403,
+            )
         reads = request.method in ("GET", "HEAD")
-        is_link = reads and headers.get("sec-fetch-dest") == "document" and not request.url.path.startswith("/download")
+        is_link = (
+            reads
+            and headers.get("sec-fetch-dest") == "document"
+            and not request.url.path.startswith("/download")
+        )
         elsewhere = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         # A page can add a header to a request for another origin only with that origin's consent.
         if (elsewhere and not is_link) or (not reads and "x-survey" not in headers):
@@ -64,12 +76,20 @@ class Guard:
         path = request.scope["path"]
         if path in PUBLIC:
             return None
-        token = request.headers.get("authorization", "").removeprefix("Bearer ") or request.cookies.get(COOKIE, "")
-        holder = holder_of(self.survey, token) if self.needs_token else Holder(getpass.getuser(), "person")
+        token = request.headers.get("authorization", "").removeprefix(
+            "Bearer "
+        ) or request.cookies.get(COOKIE, "")
+        holder = (
+            holder_of(self.survey, token)
+            if self.needs_token
+            else Holder(getpass.getuser(), "person")
+        )
         if not holder:
             if "text/html" in request.headers.get("accept", ""):
                 return RedirectResponse("/login", 303)
-            return PlainTextResponse("the token is missing or revoked; pair or log in again", 401)
+            return PlainTextResponse(
+                "the token is missing or revoked; pair or log in again", 401
+            )
         if holder.role == "rig" and not path.startswith("/sync/"):
             return PlainTextResponse("a rig's token is only for syncing", 403)
         request.state.holder = holder

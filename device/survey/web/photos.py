@@ -23,7 +23,10 @@ def photo_routes(survey: SurveyFolder) -> APIRouter:
     def opened(frame_id: str) -> Photo:
         suffix = suffix_of(survey, frame_id)
         if not suffix or not survey.photo_path(frame_id, suffix).exists():
-            raise HTTPException(404, "This photo is not here: it has been freed, or has not been synced yet.")
+            raise HTTPException(
+                404,
+                "This photo is not here: it has been freed, or has not been synced yet.",
+            )
         return Photo.open(survey.photo_path(frame_id, suffix))
 
     @lru_cache(maxsize=12)
@@ -32,11 +35,15 @@ def photo_routes(survey: SurveyFolder) -> APIRouter:
         return image, image.width / photo.size.width
 
     @router.get("/{frame_id}")
-    def whole(frame_id: str, px: Annotated[int, Query(ge=16, le=8192)] = 1680) -> Response:
+    def whole(
+        frame_id: str, px: Annotated[int, Query(ge=16, le=8192)] = 1680
+    ) -> Response:
         return _jpeg(reduced(opened(frame_id), px))
 
     @router.get("/{frame_id}/crop")
-    def crop(frame_id: str, left: Edge, top: Edge, right: Edge, bottom: Edge) -> Response:
+    def crop(
+        frame_id: str, left: Edge, top: Edge, right: Edge, bottom: Edge
+    ) -> Response:
         with decoding:  # A grid asks for many crops of one photo at once.
             image, scale = for_crops(frame_id)
         reach = min(max(right - left, bottom - top, 16) * 0.7 * scale, max(image.size))
@@ -47,10 +54,19 @@ def photo_routes(survey: SurveyFolder) -> APIRouter:
             (x - reach, y - reach, x + reach, y + reach),
             Image.Resampling.BILINEAR,
         )
-        half_width, half_height = (abs(side) * scale / reach * CROP_PX / 4 for side in (right - left, bottom - top))
+        half_width, half_height = (
+            abs(side) * scale / reach * CROP_PX / 4
+            for side in (right - left, bottom - top)
+        )
         middle = CROP_PX / 2
         ImageDraw.Draw(square).rectangle(
-            (middle - half_width, middle - half_height, middle + half_width, middle + half_height), outline="white"
+            (
+                middle - half_width,
+                middle - half_height,
+                middle + half_width,
+                middle + half_height,
+            ),
+            outline="white",
         )
         return _jpeg(square)
 
@@ -60,4 +76,8 @@ def photo_routes(survey: SurveyFolder) -> APIRouter:
 def _jpeg(image: Image.Image) -> Response:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=88)
-    return Response(buffer.getvalue(), media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
+    return Response(
+        buffer.getvalue(),
+        media_type="image/jpeg",
+        headers={"Cache-Control": "private, max-age=3600"},
+    )

@@ -22,7 +22,9 @@ from survey.web.sync_routes import sync_routes
 from survey.web.tls import certificate_file
 
 
-def create_app(survey: SurveyFolder, routers: Sequence[APIRouter], needs_token: bool) -> Guard:
+def create_app(
+    survey: SurveyFolder, routers: Sequence[APIRouter], needs_token: bool
+) -> Guard:
     app = FastAPI(openapi_url=None)
     for router in (sync_routes(Hub(survey)), *routers):
         app.include_router(router)
@@ -31,7 +33,9 @@ def create_app(survey: SurveyFolder, routers: Sequence[APIRouter], needs_token: 
     def refuse(_request: Request, error: Exception) -> PlainTextResponse:
         if isinstance(error, HTTPException):
             return PlainTextResponse(error.detail, error.status_code)
-        return PlainTextResponse(str(error), BAD_PHOTO_STATUS if isinstance(error, BadPhoto) else 400)
+        return PlainTextResponse(
+            str(error), BAD_PHOTO_STATUS if isinstance(error, BadPhoto) else 400
+        )
 
     for kind in (SurveyError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, refuse)
@@ -42,11 +46,18 @@ class Server:
     """Beyond loopback it is always secure: TLS, and a token for everything."""
 
     def __init__(
-        self, survey: SurveyFolder, routers: Sequence[APIRouter], host: str, port: int, secure: bool = False
+        self,
+        survey: SurveyFolder,
+        routers: Sequence[APIRouter],
+        host: str,
+        port: int,
+        secure: bool = False,
     ) -> None:
         self.secure = secure or not is_loopback(host)
         try:
-            self.socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+            self.socket = socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            )
         except OSError as error:
             raise SurveyError(
                 f"cannot listen on {host} port {port}: {error.strerror}; choose another --port"

@@ -29,7 +29,10 @@ def sync_routes(hub: Hub) -> APIRouter:
             result = steps[step](Parcel.unpack(body))
             return (result if isinstance(result, Parcel) else Parcel()).packed()
 
-        return Response(await run_in_threadpool(answer, await request.body()), media_type="application/gzip")
+        return Response(
+            await run_in_threadpool(answer, await request.body()),
+            media_type="application/gzip",
+        )
 
     @router.get("/model")
     def model() -> FileResponse:
@@ -42,11 +45,15 @@ def sync_routes(hub: Hub) -> APIRouter:
         """A new upload takes over from an earlier one, whose link may have died without a word."""
         if uploads.get(frame_id) is verifying:
             raise HTTPException(409, "this photo is being verified; sync again")
-        with hub.incoming(frame_id, offset, offset + int(request.headers.get("content-length", 0))) as file:
+        with hub.incoming(
+            frame_id, offset, offset + int(request.headers.get("content-length", 0))
+        ) as file:
             uploads[frame_id] = request
             async for chunk in request.stream():
                 if uploads.get(frame_id) is not request:
-                    raise HTTPException(409, "another upload of this photo took over; sync again")
+                    raise HTTPException(
+                        409, "another upload of this photo took over; sync again"
+                    )
                 file.write(chunk)
                 file.flush()
         uploads[frame_id] = verifying

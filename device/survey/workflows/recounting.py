@@ -42,7 +42,8 @@ class RecountChanges:
     def records(self) -> list[dict[str, object]]:
         """Per species, the largest change first."""
         names = sorted(
-            self.before | self.after | self.first, key=lambda name: (-abs(self.after[name] - self.before[name]), name)
+            self.before | self.after | self.first,
+            key=lambda name: (-abs(self.after[name] - self.before[name]), name),
         )
         return [
             {
@@ -56,13 +57,24 @@ class RecountChanges:
         ]
 
 
-def recount_frames(survey: SurveyFolder, assessor: Assessor, frame_ids: Iterable[str], changes: RecountChanges) -> None:
+def recount_frames(
+    survey: SurveyFolder,
+    assessor: Assessor,
+    frame_ids: Iterable[str],
+    changes: RecountChanges,
+) -> None:
     def prepare(state: FrameState) -> View | NotAssessed | None:
-        return None if photo_problem(survey.photo_of(state)) else assessor.view_frame(survey, state)
+        return (
+            None
+            if photo_problem(survey.photo_of(state))
+            else assessor.view_frame(survey, state)
+        )
 
     for state, view in prefetch(prepare, map(survey.existing, frame_ids)):
         if view:
-            changes.add(_as_last_shown(state), assessor.count_frame(survey, state.id, view))
+            changes.add(
+                _as_last_shown(state), assessor.count_frame(survey, state.id, view)
+            )
         else:
             changes.skipped.append(state.id)
 

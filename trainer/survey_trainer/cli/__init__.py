@@ -8,7 +8,15 @@ from survey_trainer.cli import data, model
 
 @click.group(
     cls=PlainErrors,
-    commands=[data.audit, data.tile, data.balance, data.convert, data.render, model.fit, model.evaluate],
+    commands=[
+        data.audit,
+        data.tile,
+        data.balance,
+        data.convert,
+        data.render,
+        model.fit,
+        model.evaluate,
+    ],
 )
 def main() -> None:
     """Prepare labelled photos, train a model on them, and score it."""

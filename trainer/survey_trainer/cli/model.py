@@ -26,7 +26,9 @@ from survey_trainer.datasets.reader import read_background, with_one_spelling
     show_default=True,
     help="The run's folder. An unfinished run in it resumes.",
 )
-@click.option("--preset", type=click.Choice(["edge", "paper"]), default="edge", show_default=True)
+@click.option(
+    "--preset", type=click.Choice(["edge", "paper"]), default="edge", show_default=True
+)
 @click.option(
     "--background",
     multiple=True,
@@ -35,9 +37,15 @@ from survey_trainer.datasets.reader import read_background, with_one_spelling
 )
 @click.option("--backbone", help="edge: another timm backbone.")
 @click.option(
-    "--weights", help="Start from a weights file, a timm name, or 'none'.  [default: ImageNet for edge, COCO for paper]"
+    "--weights",
+    help="Start from a weights file, a timm name, or 'none'.  [default: ImageNet for edge, COCO for paper]",
 )
-@click.option("--from", "parent", type=options.EXISTING, help="Fine-tune this checkpoint; the species may differ.")
+@click.option(
+    "--from",
+    "parent",
+    type=options.EXISTING,
+    help="Fine-tune this checkpoint; the species may differ.",
+)
 @options.area
 @click.option(
     "--pixels-per-m2",
@@ -55,48 +63,108 @@ from survey_trainer.datasets.reader import read_background, with_one_spelling
 @shared.quotas
 @shared.time_limit
 @click.option(
-    "--crops", type=POSITIVE, help="edge: the length of training.  [default: 5.5 per box, from 4,000 to 200,000]"
+    "--crops",
+    type=POSITIVE,
+    help="edge: the length of training.  [default: 5.5 per box, from 4,000 to 200,000]",
 )
 @click.option("--crop-px", type=click.IntRange(96), default=448, show_default=True)
-@click.option("--epochs", type=POSITIVE, help="paper: the most epochs (30). edge: how many the crops are divided into.")
-@click.option("--batch-size", type=POSITIVE, help="Per device.  [default: 8 for edge, 4 for paper]")
-@click.option("--devices", type=POSITIVE, help="Processes on this machine.  [default: one per GPU]")
+@click.option(
+    "--epochs",
+    type=POSITIVE,
+    help="paper: the most epochs (30). edge: how many the crops are divided into.",
+)
+@click.option(
+    "--batch-size",
+    type=POSITIVE,
+    help="Per device.  [default: 8 for edge, 4 for paper]",
+)
+@click.option(
+    "--devices",
+    type=POSITIVE,
+    help="Processes on this machine.  [default: one per GPU]",
+)
 @click.option("--nodes", type=POSITIVE, default=1, help="Machines that train together.")
 @shared.seed
-@click.option("--credit", "credits", multiple=True, help="A data credit, which travels with the model.")
-@click.option("--trial-only", is_flag=True, help="Mark the model as not fit for survey results.")
+@click.option(
+    "--credit",
+    "credits",
+    multiple=True,
+    help="A data credit, which travels with the model.",
+)
+@click.option(
+    "--trial-only", is_flag=True, help="Mark the model as not fit for survey results."
+)
 @options.as_json
 def fit(
-    datasets: tuple[Path, ...], background: tuple[Path, ...], area_m2: float | None, as_json: bool, **settings: Any
+    datasets: tuple[Path, ...],
+    background: tuple[Path, ...],
+    area_m2: float | None,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
     """Train a model on DATASETS, and choose its thresholds on their validation photos."""
-    if settings["preset"] == "paper" and (background or settings["backbone"] or settings["crops"]):
-        raise click.UsageError("--background, --backbone and --crops are for the edge preset")
-    if settings["parent"] and (settings["weights"] or settings["backbone"] or settings["preset"] != "edge"):
+    if settings["preset"] == "paper" and (
+        background or settings["backbone"] or settings["crops"]
+    ):
+        raise click.UsageError(
+            "--background, --backbone and --crops are for the edge preset"
+        )
+    if settings["parent"] and (
+        settings["weights"] or settings["backbone"] or settings["preset"] != "edge"
+    ):
         raise click.UsageError("--from brings its own preset, backbone and weights")
     photos = shared.read_photos(datasets, area_m2)
     ground = [photo for folder in background for photo in read_background(folder)]
     from survey_trainer.training import fitting
 
     if card := fitting.fit(photos, ground, fitting.FitSettings(**settings), say):
-        out, thresholds = settings["out"], dict(zip(card.species, card.thresholds, strict=True))
+        out, thresholds = (
+            settings["out"],
+            dict(zip(card.species, card.thresholds, strict=True)),
+        )
         cues = card.rescoring.model_dump(include={"neighbours", "season", "habitat"})
         if as_json:
             click.echo(
-                json.dumps({"run": str(out), "valid": card.accuracy, "thresholds": thresholds, "rescoring": cues})
+                json.dumps(
+                    {
+                        "run": str(out),
+                        "valid": card.accuracy,
+                        "thresholds": thresholds,
+                        "rescoring": cues,
+                    }
+                )
             )
-        say(f"Rescoring by: {', '.join(cue for cue in cues if cues[cue]) or 'nothing, as no cue helped'}.")
-        say("On the validation photos: AP50 {ap50:.3f}, count error {count_error:.2f}.".format(**card.accuracy))
-        say(f"Next: survey-train evaluate DATASET --model {out}, then survey-export onnx {out}")
+        say(
+            f"Rescoring by: {', '.join(cue for cue in cues if cues[cue]) or 'nothing, as no cue helped'}."
+        )
+        say(
+            "On the validation photos: AP50 {ap50:.3f}, count error {count_error:.2f}.".format(
+                **card.accuracy
+            )
+        )
+        say(
+            f"Next: survey-train evaluate DATASET --model {out}, then survey-export onnx {out}"
+        )
 
 
 @click.command()
 @shared.datasets
 @click.option(
-    "--model", type=options.EXISTING, help="A run's folder, a checkpoint or a model file.  [default: the starter model]"
+    "--model",
+    type=options.EXISTING,
+    help="A run's folder, a checkpoint or a model file.  [default: the starter model]",
 )
-@click.option("--split", type=click.Choice(["test", "valid", "all"]), default="test", show_default=True)
-@click.option("--per-tile", is_flag=True, help="Score smart tiles one by one, as the paper does, and not whole photos.")
+@click.option(
+    "--split",
+    type=click.Choice(["test", "valid", "all"]),
+    default="test",
+    show_default=True,
+)
+@click.option(
+    "--per-tile",
+    is_flag=True,
+    help="Score smart tiles one by one, as the paper does, and not whole photos.",
+)
 @click.option(
     "-o",
     "--out",
@@ -125,10 +193,20 @@ def evaluate(
 
     photos = shared.read_photos(datasets, area_m2)
     counter, card = inference.open_model(model or STARTER, backend)
-    photos, seen = inference.choose(with_one_spelling(photos, card.species), card, split, per_tile)
+    photos, seen = inference.choose(
+        with_one_spelling(photos, card.species), card, split, per_tile
+    )
     run = inference.run_model(counter, photos)
-    scores = {"model": card.name, "split": split, "unit": "tiles" if per_tile else "photos", **score(run, card)}
-    scores |= {"seen_in_training": seen, "outside_model": sorted(boxes_per_species(photos).keys() - set(card.species))}
+    scores = {
+        "model": card.name,
+        "split": split,
+        "unit": "tiles" if per_tile else "photos",
+        **score(run, card),
+    }
+    scores |= {
+        "seen_in_training": seen,
+        "outside_model": sorted(boxes_per_species(photos).keys() - set(card.species)),
+    }
     if as_json:
         click.echo(json.dumps(scores))
     else:
@@ -136,7 +214,9 @@ def evaluate(
     if card.trial_only:
         say(TRIAL_NOTICE, "yellow")
     if out := out or (None if as_json else Path("evaluation.html")):
-        write_durably(out.with_suffix(".html"), evaluation_page(scores, run, card).encode())
+        write_durably(
+            out.with_suffix(".html"), evaluation_page(scores, run, card).encode()
+        )
         write_durably(out.with_suffix(".json"), json.dumps(scores, indent=1).encode())
         say(f"Wrote {out.with_suffix('.html')} and {out.with_suffix('.json')}")
 
@@ -147,15 +227,35 @@ def _print_scores(scores: dict[str, Any]) -> None:
             return "{value:.2f} ({low:.2f} to {high:.2f})".format(**value)
         return "none" if value is None else f"{value:.3f}"
 
-    rows = [[name, own["true"], own["counted"], shown(own["ap50"])] for name, own in scores["species"].items()]
+    rows = [
+        [name, own["true"], own["counted"], shown(own["ap50"])]
+        for name, own in scores["species"].items()
+    ]
     print_table(["Species", "True", "Counted", "AP50"], rows)
     click.echo(f"\n{scores['photos']} {scores['unit']}, {scores['boxes']} boxes")
-    for name in ("ap50", "ap50_95", "percent_correct", "count_error", "count_bias", "richness_error"):
+    for name in (
+        "ap50",
+        "ap50_95",
+        "percent_correct",
+        "count_error",
+        "count_bias",
+        "richness_error",
+    ):
         click.echo(f"{name:16}{shown(scores[name])}")
     if outside := ", ".join(scores["outside_model"]):
-        fate = f"scored as {OTHER_FLOWER}" if OTHER_FLOWER in scores["species"] else "left out of these figures"
-        say(f"Labelled, but not known to the model by name, and so {fate}: {outside}.", "yellow")
+        fate = (
+            f"scored as {OTHER_FLOWER}"
+            if OTHER_FLOWER in scores["species"]
+            else "left out of these figures"
+        )
+        say(
+            f"Labelled, but not known to the model by name, and so {fate}: {outside}.",
+            "yellow",
+        )
     if scores["seen_in_training"]:
-        say(f"{scores['seen_in_training']} photos were left out, because the model saw them in training.", "yellow")
+        say(
+            f"{scores['seen_in_training']} photos were left out, because the model saw them in training.",
+            "yellow",
+        )
     for photo, reason in scores["not_assessed"].items():
         say(f"{photo}: not assessed: {reason}", "yellow")

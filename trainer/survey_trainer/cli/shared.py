@@ -29,11 +29,17 @@ quotas = click.option(
     help="Boxes per species for training, validation and test in the balanced subset.",
 )
 time_limit = click.option(
-    "--time-limit", type=click.FloatRange(1), default=60, show_default=True, help="Seconds allowed for balancing."
+    "--time-limit",
+    type=click.FloatRange(1),
+    default=60,
+    show_default=True,
+    help="Seconds allowed for balancing.",
 )
 
 
-def read_photos(paths: tuple[Path, ...], area_m2: float | None, need_photos: bool = True) -> list[LabelledPhoto]:
+def read_photos(
+    paths: tuple[Path, ...], area_m2: float | None, need_photos: bool = True
+) -> list[LabelledPhoto]:
     dataset = read_datasets(paths, area_m2, need_photos)
     for kind, number in Counter(finding.kind for finding in dataset.findings).items():
         say(f"{kind}: {number} (`survey-train audit` lists them)", "yellow")

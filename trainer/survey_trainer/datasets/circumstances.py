@@ -16,7 +16,9 @@ def day_of(photo: LabelledPhoto) -> date | None:
     if day or not photo.path.exists():
         return day
     with open_image(photo.path) as image:
-        return _day_in(str(tags_of(image, ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)))
+        return _day_in(
+            str(tags_of(image, ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal))
+        )
 
 
 def habitat_of(photo: LabelledPhoto) -> str | None:

@@ -58,7 +58,9 @@ class LabelledPhoto:
         draw.polygon((np.array(self.footprint.corners) * size).ravel().tolist(), fill=1)
         for box in self.boxes / self.size.xyxy * size.xyxy:
             draw.rectangle(box.tolist(), fill=1)
-        return np.where(np.asarray(shown)[..., None], pixels, np.array(PAD_RGB, np.uint8))
+        return np.where(
+            np.asarray(shown)[..., None], pixels, np.array(PAD_RGB, np.uint8)
+        )
 
     @property
     def rect(self) -> Rect:
@@ -76,7 +78,9 @@ class LabelledPhoto:
 
     def identity(self) -> str:
         """The fingerprint, and for a tile also its corner."""
-        return self.fingerprint() + (f"@{self.region.left},{self.region.top}" if self.region else "")
+        return self.fingerprint() + (
+            f"@{self.region.left},{self.region.top}" if self.region else ""
+        )
 
     def fingerprint(self) -> str:
         """Tells files apart by content without reading them whole."""
@@ -110,7 +114,15 @@ class BadLabels(SurveyError):
 
     def __init__(self, problems: Sequence[str]) -> None:
         more = [f"and {len(problems) - 1000} more"] * (len(problems) > 1000)
-        super().__init__("\n".join([f"{len(problems)} problem(s) in the labelled photos:", *problems[:1000], *more]))
+        super().__init__(
+            "\n".join(
+                [
+                    f"{len(problems)} problem(s) in the labelled photos:",
+                    *problems[:1000],
+                    *more,
+                ]
+            )
+        )
 
 
 def boxes_per_species(photos: Iterable[LabelledPhoto]) -> Counter[str]:
@@ -121,7 +133,9 @@ def in_split(photos: Iterable[LabelledPhoto], split: Split) -> list[LabelledPhot
     return [photo for photo in photos if photo.split == split]
 
 
-def thinned(photos: Sequence[LabelledPhoto], pixels_per_m2: float, megapixels: float) -> list[LabelledPhoto]:
+def thinned(
+    photos: Sequence[LabelledPhoto], pixels_per_m2: float, megapixels: float
+) -> list[LabelledPhoto]:
     """An even sample of about that many megapixels at the working resolution."""
     total = sum(photo.working_pixels(pixels_per_m2) for photo in photos)
     return list(photos[:: max(1, round(total / (megapixels * 1e6)))])

@@ -7,7 +7,12 @@ Parts = tuple[str, ...]
 
 
 def parts_key(path: str) -> Parts:
-    parts = unicodedata.normalize("NFC", path[-4096:]).casefold().replace("\\", "/").split("/")
+    parts = (
+        unicodedata.normalize("NFC", path[-4096:])
+        .casefold()
+        .replace("\\", "/")
+        .split("/")
+    )
     return tuple(part for part in parts if part not in ("", ".", ".."))
 
 

@@ -22,9 +22,15 @@ class SplitLists:
         self.root, self.problems = root, problems
         self.list_files: set[Path] = set()
         self.not_found: list[Finding] = []
-        folders = {folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents)}
+        folders = {
+            folder
+            for parent in {file.parent for file in files}
+            for folder in (parent, *parent.parents)
+        }
         lists = [file for file in files if file.suffix.lower() == ".txt"]
-        self._existing = {parts_key(str(path)): path for path in [*sorted(folders), *lists]}
+        self._existing = {
+            parts_key(str(path)): path for path in [*sorted(folders), *lists]
+        }
         self._stated: dict[Path, set[Split]] = defaultdict(set)
         self._listed: dict[Parts, Split] = {}
 
@@ -36,7 +42,9 @@ class SplitLists:
                 if path := self._find(place, file.parent):
                     found[path].add(SPLIT_WORDS[word])
                 else:
-                    self.not_found.append(Finding("split not found", file, f"{word}: {place} is not here"))
+                    self.not_found.append(
+                        Finding("split not found", file, f"{word}: {place} is not here")
+                    )
         for path, splits in found.items():
             if path.is_dir():
                 self._stated[path] |= splits
@@ -47,17 +55,36 @@ class SplitLists:
         """A photo in several lists takes the most held-out."""
         self.list_files.add(file)
         with reporting(self.problems, file):
-            for line in {line.strip(' \t"') for line in read_text(file).splitlines()} - {""}:
-                for tail in tails(photo_key(line if is_photo(Path(line.replace("\\", "/"))) else f"{line}.jpg")):
-                    self._listed[tail] = max(split, self._listed.get(tail, split), key=SPLITS.index)
+            for line in {
+                line.strip(' \t"') for line in read_text(file).splitlines()
+            } - {""}:
+                for tail in tails(
+                    photo_key(
+                        line
+                        if is_photo(Path(line.replace("\\", "/")))
+                        else f"{line}.jpg"
+                    )
+                ):
+                    self._listed[tail] = max(
+                        split, self._listed.get(tail, split), key=SPLITS.index
+                    )
 
     def stated(self, photo: Path) -> Split | None:
         """That of the nearest folder that `data.yaml` names. A folder that it names for two splits is in neither."""
-        splits = next((self._stated[folder] for folder in photo.parents if folder in self._stated), set())
+        splits = next(
+            (
+                self._stated[folder]
+                for folder in photo.parents
+                if folder in self._stated
+            ),
+            set(),
+        )
         return min(splits) if len(splits) == 1 else None
 
     def listed(self, photo: Path) -> Split | None:
-        return next(filter(None, map(self._listed.get, tails(photo_key(str(photo))))), None)
+        return next(
+            filter(None, map(self._listed.get, tails(photo_key(str(photo))))), None
+        )
 
     def _find(self, place: str, beside: Path) -> Path | None:
         bases = [parts_key(str(folder)) for folder in (beside, self.root)]

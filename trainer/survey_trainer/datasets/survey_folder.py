@@ -16,13 +16,29 @@ def read_survey(folder: Path, findings: list[Finding]) -> list[LabelledPhoto]:
     for state in map(survey.existing, reviewed_frames(survey)):
         path, size = survey.photo_of(state), Size(state.frame.width, state.frame.height)
         if not path.exists():
-            findings.append(Finding("photo not here", path, "freed or not yet synced, so its frame was left out"))
+            findings.append(
+                Finding(
+                    "photo not here",
+                    path,
+                    "freed or not yet synced, so its frame was left out",
+                )
+            )
             continue
-        boxes = np.array([flower.box for flower in state.flowers], np.float32).reshape(-1, 4)
+        boxes = np.array([flower.box for flower in state.flowers], np.float32).reshape(
+            -1, 4
+        )
         names = tuple(flower.species for flower in state.flowers)
-        circumstances = Circumstances(state.taken.date(), state.frame.habitat or None, state.site)
-        photos.append(LabelledPhoto(path, size, boxes, names, footprint=state.footprint, known=circumstances))
+        circumstances = Circumstances(
+            state.taken.date(), state.frame.habitat or None, state.site
+        )
+        photos.append(
+            LabelledPhoto(
+                path, size, boxes, names, footprint=state.footprint, known=circumstances
+            )
+        )
     survey.db.close()
     if not photos:
-        raise SurveyError(f"{folder} has no reviewed frame with its photo; mark frames reviewed in `survey serve`")
+        raise SurveyError(
+            f"{folder} has no reviewed frame with its photo; mark frames reviewed in `survey serve`"
+        )
     return photos

@@ -37,19 +37,28 @@ def figures(photos: Sequence[LabelledPhoto]) -> dict[str, Any]:
         "empty_photos": sum(not photo.names for photo in photos),
         "boxes": counts.total(),
         "boxes_per_species": dict(counts.most_common()),
-        "photos_per_species": dict(Counter(name for photo in photos for name in set(photo.names))),
+        "photos_per_species": dict(
+            Counter(name for photo in photos for name in set(photo.names))
+        ),
         "splits": _grouped(photos, [photo.split for photo in photos]),
-        "months": _grouped(photos, [f"{day.month:02}" if day else None for day in map(day_of, photos)]),
+        "months": _grouped(
+            photos, [f"{day.month:02}" if day else None for day in map(day_of, photos)]
+        ),
         "habitats": _grouped(photos, [habitat_of(photo) for photo in photos]),
     }
 
 
-def _grouped(photos: Sequence[LabelledPhoto], keys: Sequence[str | None]) -> dict[str, dict[str, Any]]:
+def _grouped(
+    photos: Sequence[LabelledPhoto], keys: Sequence[str | None]
+) -> dict[str, dict[str, Any]]:
     groups = defaultdict(list)
     for key, photo in zip(keys, photos, strict=True):
         groups[key or "unknown"].append(photo)
     return {
-        key: {"photos": len(members), "boxes_per_species": dict(boxes_per_species(members).most_common())}
+        key: {
+            "photos": len(members),
+            "boxes_per_species": dict(boxes_per_species(members).most_common()),
+        }
         for key, members in sorted(groups.items())
     }
 
@@ -62,9 +71,16 @@ def label_findings(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
         if (other := first_copy.setdefault(photo.fingerprint(), photo)) is not photo:
             yield _twice(photo, other)
         if photo.size != UNKNOWN_SIZE:
-            long_sides_mm = 1000 * sides(photo.boxes).max(axis=1) / photo.pixels_per_m2**0.5
+            long_sides_mm = (
+                1000 * sides(photo.boxes).max(axis=1) / photo.pixels_per_m2**0.5
+            )
             for index in np.flatnonzero(long_sides_mm < SMALLEST_FCU_MM):
-                yield _about("under 10 mm", photo, index, f"is {long_sides_mm[index]:.1f} mm across")
+                yield _about(
+                    "under 10 mm",
+                    photo,
+                    index,
+                    f"is {long_sides_mm[index]:.1f} mm across",
+                )
         yield from _duplicate_boxes(photo)
 
 
@@ -81,20 +97,35 @@ def _duplicate_boxes(photo: LabelledPhoto) -> Iterator[Finding]:
 def _misspelt(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
     ranked = boxes_per_species(photos).most_common()
     keys = [species_key(name) for name, _ in ranked]
-    letters = np.array([np.bincount([ord(letter) % 32 for letter in key], minlength=32) for key in keys], np.int16)
+    letters = np.array(
+        [
+            np.bincount([ord(letter) % 32 for letter in key], minlength=32)
+            for key in keys
+        ],
+        np.int16,
+    )
     lengths = np.array([len(key) for key in keys])
     bars = np.where(lengths <= 8, 0.8, 0.9)
     shown_in = {name: photo for photo in reversed(photos) for name in photo.names}
     for index, (rare, few) in enumerate(ranked):
         # The letters that two names share bound their likeness, and rule out nearly every pair at once.
-        at_most = 2 * np.minimum(letters[:index], letters[index]).sum(axis=1) / (lengths[:index] + lengths[index])
+        at_most = (
+            2
+            * np.minimum(letters[:index], letters[index]).sum(axis=1)
+            / (lengths[:index] + lengths[index])
+        )
         for other in np.flatnonzero(at_most >= bars[:index]):
             (common, many), a, b = ranked[other], keys[other], keys[index]
             if few > many / 2 or re.sub(r"\d", "", a) == re.sub(r"\d", "", b):
                 continue
             if SequenceMatcher(None, a, b).ratio() >= bars[other]:
                 detail = f"({few} boxes) may be {common} ({many} boxes)"
-                yield _about("likely misspelt", shown_in[rare], shown_in[rare].names.index(rare), detail)
+                yield _about(
+                    "likely misspelt",
+                    shown_in[rare],
+                    shown_in[rare].names.index(rare),
+                    detail,
+                )
 
 
 def pixel_findings(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
@@ -103,7 +134,9 @@ def pixel_findings(photos: Sequence[LabelledPhoto]) -> Iterator[Finding]:
     with ThreadPoolExecutor(4) as pool:
         for findings in pool.map(_inspect, photos):
             yield from findings
-    for photo, other in near_copies(photos) if len({photo.split for photo in photos}) > 1 else ():
+    for photo, other in (
+        near_copies(photos) if len({photo.split for photo in photos}) > 1 else ()
+    ):
         if other.split != photo.split and other.fingerprint() != photo.fingerprint():
             yield _twice(photo, other)
 
@@ -120,34 +153,78 @@ def _inspect(photo: LabelledPhoto) -> list[Finding]:
         if min(patch.size) >= 16:
             patch.thumbnail((OBJECT_PX, OBJECT_PX))
             if (value := sharpness(np.asarray(patch))) < BLURRED_BELOW:
-                findings.append(_about("blurred object", photo, index, f"has a sharpness of {value:.2f}"))
+                findings.append(
+                    _about(
+                        "blurred object",
+                        photo,
+                        index,
+                        f"has a sharpness of {value:.2f}",
+                    )
+                )
     return findings
 
 
-def model_findings(photos: Sequence[LabelledPhoto], counter: FlowerCounter) -> list[Finding]:
+def model_findings(
+    photos: Sequence[LabelledPhoto], counter: FlowerCounter
+) -> list[Finding]:
     """Where the model is sure and the labels disagree, the surest first."""
     photos = [photo for photo in photos if photo.path.exists()]
-    all_boxes = {photo.path: photo.boxes for photo in photos}  # Those of species outside the model too.
+    all_boxes = {
+        photo.path: photo.boxes for photo in photos
+    }  # Those of species outside the model too.
     run, species = run_model(counter, photos), counter.config.species
     ranked = []
     for photo, outcome in zip(run.photos, run.outcomes, strict=True):
         found = outcome.found.above(counter.config.thresholds)
-        unlabelled = iou(found.boxes, all_boxes[photo.path]).max(axis=1, initial=0) < 0.3
+        unlabelled = (
+            iou(found.boxes, all_boxes[photo.path]).max(axis=1, initial=0) < 0.3
+        )
         overlap = iou(found.boxes, photo.boxes)
-        for row, (label, score) in enumerate(zip(found.labels, found.scores, strict=True)):
+        for row, (label, score) in enumerate(
+            zip(found.labels, found.scores, strict=True)
+        ):
             guess = f"{species[label]} ({score:.2f})"
             if unlabelled[row]:
-                ranked.append((score, Finding("likely missed", photo.path, guess, tuple(found.boxes[row].tolist()))))
-            elif overlap[row].max(initial=0) >= 0.5 and outcome.true_labels[index := overlap[row].argmax()] != label:
-                ranked.append((score, _about("likely mislabelled", photo, index, f"looks like {guess}")))
+                ranked.append(
+                    (
+                        score,
+                        Finding(
+                            "likely missed",
+                            photo.path,
+                            guess,
+                            tuple(found.boxes[row].tolist()),
+                        ),
+                    )
+                )
+            elif (
+                overlap[row].max(initial=0) >= 0.5
+                and outcome.true_labels[index := overlap[row].argmax()] != label
+            ):
+                ranked.append(
+                    (
+                        score,
+                        _about(
+                            "likely mislabelled", photo, index, f"looks like {guess}"
+                        ),
+                    )
+                )
     return [finding for _, finding in sorted(ranked, key=lambda pair: -pair[0])]
 
 
 def _about(kind: str, photo: LabelledPhoto, index: Any, detail: str) -> Finding:
-    return Finding(kind, photo.path, f"{photo.names[index]} {detail}", tuple(photo.boxes[index].tolist()))
+    return Finding(
+        kind,
+        photo.path,
+        f"{photo.names[index]} {detail}",
+        tuple(photo.boxes[index].tolist()),
+    )
 
 
 def _twice(photo: LabelledPhoto, other: LabelledPhoto) -> Finding:
     if photo.split == other.split:
         return Finding("same photo twice", photo.path, f"is also {other.path}")
-    return Finding("same photo in two splits", photo.path, f"({photo.split}) is also {other.path} ({other.split})")
+    return Finding(
+        "same photo in two splits",
+        photo.path,
+        f"({photo.split}) is also {other.path} ({other.split})",
+    )

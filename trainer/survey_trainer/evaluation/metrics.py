@@ -34,13 +34,19 @@ def match(overlap: Floats, scores: Floats, min_iou: float) -> Ints:
     return claimed
 
 
-def average_precision(outcomes: Sequence[PhotoOutcome], min_ious: Sequence[float] = (0.5,)) -> Floats:
+def average_precision(
+    outcomes: Sequence[PhotoOutcome], min_ious: Sequence[float] = (0.5,)
+) -> Floats:
     """COCO's 101-point AP with no cap on boxes, shape (IoUs, species); NaN for a species with no truth."""
     hits = []
     for outcome in outcomes:
         found = outcome.found
-        overlap = iou(found.boxes, outcome.true_boxes) * (found.labels[:, None] == outcome.true_labels)
-        hits.append([match(overlap, found.scores, min_iou) >= 0 for min_iou in min_ious])
+        overlap = iou(found.boxes, outcome.true_boxes) * (
+            found.labels[:, None] == outcome.true_labels
+        )
+        hits.append(
+            [match(overlap, found.scores, min_iou) >= 0 for min_iou in min_ious]
+        )
     scores = np.concatenate([outcome.found.scores for outcome in outcomes])
     order = np.argsort(-scores, kind="stable")
     labels = np.concatenate([outcome.found.labels for outcome in outcomes])[order]
@@ -51,7 +57,9 @@ def average_precision(outcomes: Sequence[PhotoOutcome], min_ious: Sequence[float
         for row, correct in enumerate(ranked_hits[:, labels == label].cumsum(axis=1)):
             precision = np.append(correct / np.arange(1, len(correct) + 1), 0)
             best_later = np.maximum.accumulate(precision[::-1])[::-1]
-            result[row, label] = best_later[np.searchsorted(correct / truth[label], np.linspace(0, 1, 101))].mean()
+            result[row, label] = best_later[
+                np.searchsorted(correct / truth[label], np.linspace(0, 1, 101))
+            ].mean()
     return result
 
 
@@ -60,7 +68,9 @@ def ap50(outcomes: Sequence[PhotoOutcome]) -> float:
     return float(np.nanmean(per_species)) if np.isfinite(per_species).any() else 0.0
 
 
-def count_tables(outcomes: Sequence[PhotoOutcome], thresholds: Sequence[float]) -> tuple[Ints, Ints]:
+def count_tables(
+    outcomes: Sequence[PhotoOutcome], thresholds: Sequence[float]
+) -> tuple[Ints, Ints]:
     """Counted and true FCUs, each of shape (photos, species)."""
     counted = [outcome.found.above(thresholds).totals() for outcome in outcomes]
     return np.array(counted), np.array([outcome.true_totals() for outcome in outcomes])
@@ -81,10 +91,14 @@ def choose_thresholds(outcomes: Sequence[PhotoOutcome]) -> tuple[float, ...]:
     errors = np.zeros((len(THRESHOLDS), species))
     for outcome in outcomes:
         passing = outcome.found.scores >= THRESHOLDS[:, None]
-        errors += np.abs(passing @ np.eye(species)[outcome.found.labels] - outcome.true_totals())
+        errors += np.abs(
+            passing @ np.eye(species)[outcome.found.labels] - outcome.true_totals()
+        )
     flowers = max(1, sum(len(outcome.true_labels) for outcome in outcomes))
     errors += 30 * errors.sum(axis=1, keepdims=True) / flowers
     kernel = np.exp(-0.5 * ((THRESHOLDS[:, None] - THRESHOLDS) / 0.05) ** 2)
     smooth = kernel @ errors / kernel.sum(axis=1, keepdims=True)
-    smooth += 1e-3 * np.abs(THRESHOLDS[:, None] - 0.5)  # Where errors tie, the middle is safest.
+    smooth += 1e-3 * np.abs(
+        THRESHOLDS[:, None] - 0.5
+    )  # Where errors tie, the middle is safest.
     return tuple(THRESHOLDS[smooth.argmin(axis=0)].tolist())

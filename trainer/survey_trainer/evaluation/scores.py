@@ -21,14 +21,18 @@ def score(run: Run, config: CountingConfig) -> dict[str, Any]:
     confusion = confusion_matrix(run.outcomes)
     present = true.sum(axis=0) > 0
     named = np.array(config.species) != OTHER_FLOWER
-    richness_errors = np.abs((counted[:, named] > 0).sum(axis=1) - (true[:, named] > 0).sum(axis=1))
+    richness_errors = np.abs(
+        (counted[:, named] > 0).sum(axis=1) - (true[:, named] > 0).sum(axis=1)
+    )
     errors, flowers = np.abs(counted - true).sum(axis=1), true.sum(axis=1)
     return {
         "photos": len(run.outcomes),
         "boxes": int(true.sum()),
         "ap50": float(ap[0, present].mean()) if present.any() else None,
         "ap50_95": float(ap[:, present].mean()) if present.any() else None,
-        "percent_correct": float(100 * confusion.trace() / true.sum()) if present.any() else None,
+        "percent_correct": float(100 * confusion.trace() / true.sum())
+        if present.any()
+        else None,
         "count_error": _ratio(errors, flowers),
         "count_bias": _ratio(counted.sum(axis=1) - flowers, flowers),
         "richness_error": _ratio(richness_errors, np.ones_like(flowers)),
@@ -39,11 +43,16 @@ def score(run: Run, config: CountingConfig) -> dict[str, Any]:
                 "threshold": config.thresholds[label],
                 "ap50": float(ap[0, label]) if present[label] else None,
                 "ap50_95": float(ap[:, label].mean()) if present[label] else None,
-                "count_bias": _ratio(counted[:, label] - true[:, label], true[:, label]),
+                "count_bias": _ratio(
+                    counted[:, label] - true[:, label], true[:, label]
+                ),
             }
             for label, name in enumerate(config.species)
         },
-        "confusion": {"labels": [*config.species, "background"], "rows_are_true": confusion.tolist()},
+        "confusion": {
+            "labels": [*config.species, "background"],
+            "rows_are_true": confusion.tolist(),
+        },
         "worst_photos": [
             {
                 "index": int(index),
@@ -65,8 +74,16 @@ def confusion_matrix(outcomes: Sequence[PhotoOutcome]) -> Ints:
     for outcome in outcomes:
         found = outcome.found[outcome.found.scores >= CONFUSION_SCORE]
         claimed = metrics.match(iou(found.boxes, outcome.true_boxes), found.scores, 0.5)
-        np.add.at(matrix, (np.append(outcome.true_labels, background)[claimed], found.labels), 1)
-        np.add.at(matrix, (np.delete(outcome.true_labels, claimed[claimed >= 0]), background), 1)
+        np.add.at(
+            matrix,
+            (np.append(outcome.true_labels, background)[claimed], found.labels),
+            1,
+        )
+        np.add.at(
+            matrix,
+            (np.delete(outcome.true_labels, claimed[claimed >= 0]), background),
+            1,
+        )
     return matrix
 
 

@@ -37,11 +37,16 @@ class Checkpoint:
             network = build_network(card.preset, card.backbone, len(card.species))
             network.load_state_dict(load_file(path))
         except (SafetensorError, OSError, KeyError, RuntimeError) as error:
-            raise SurveyError(f"{path} is not a checkpoint from survey-train fit ({error})") from error
+            raise SurveyError(
+                f"{path} is not a checkpoint from survey-train fit ({error})"
+            ) from error
         return cls(network.eval(), card)
 
     def save(self, path: Path) -> None:
-        weights = {name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}
+        weights = {
+            name: value.cpu().contiguous()
+            for name, value in self.network.state_dict().items()
+        }
         write_durably(path, save(weights, {"card": self.card.model_dump_json()}))
 
     def counter(self) -> FlowerCounter:

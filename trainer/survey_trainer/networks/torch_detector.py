@@ -17,16 +17,31 @@ class TorchDetector:
     def scan(self, tile: Pixels) -> Scan:
         size = padded_size(Size.of(tile), self.strides[-1])
         device, heads = next(self.network.parameters()).device, self.network.roi_heads
-        images, _ = self.network.transform([torch.tensor(pad(tile, size), device=device).permute(2, 0, 1) / 255])
-        features = self.network.backbone(images.tensors.contiguous(memory_format=torch.channels_last))
-        objectness, anchor_boxes = anchor_outputs(self.network.rpn, list(features.values()))
+        images, _ = self.network.transform(
+            [torch.tensor(pad(tile, size), device=device).permute(2, 0, 1) / 255]
+        )
+        features = self.network.backbone(
+            images.tensors.contiguous(memory_format=torch.channels_last)
+        )
+        objectness, anchor_boxes = anchor_outputs(
+            self.network.rpn, list(features.values())
+        )
 
         @torch.no_grad()
         def classify(proposals: Floats) -> Detections:
             boxes = [torch.from_numpy(proposals).to(device)]
-            logits, deltas = heads.box_predictor(heads.box_head(heads.box_roi_pool(features, boxes, [size[::-1]])))
+            logits, deltas = heads.box_predictor(
+                heads.box_head(heads.box_roi_pool(features, boxes, [size[::-1]]))
+            )
             scores = logits.softmax(dim=1)[:, 1:]
-            best = deltas.unflatten(1, (-1, 4))[torch.arange(len(scores)), scores.argmax(dim=1) + 1]
-            return Detections(heads.box_coder.decode(best, boxes).reshape(-1, 4).cpu().numpy(), scores.cpu().numpy())
+            best = deltas.unflatten(1, (-1, 4))[
+                torch.arange(len(scores)), scores.argmax(dim=1) + 1
+            ]
+            return Detections(
+                heads.box_coder.decode(best, boxes).reshape(-1, 4).cpu().numpy(),
+                scores.cpu().numpy(),
+            )
 
-        return Scan(size, objectness.cpu().numpy(), anchor_boxes.cpu().numpy(), classify)
+        return Scan(
+            size, objectness.cpu().numpy(), anchor_boxes.cpu().numpy(), classify
+        )

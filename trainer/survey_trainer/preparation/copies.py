@@ -17,21 +17,29 @@ MIN_CORRELATION = 0.9
 BANDS, BITS_PER_BAND = 48, 18
 
 
-def near_copies(photos: Sequence[LabelledPhoto]) -> Iterator[tuple[LabelledPhoto, LabelledPhoto]]:
+def near_copies(
+    photos: Sequence[LabelledPhoto],
+) -> Iterator[tuple[LabelledPhoto, LabelledPhoto]]:
     """Each photo with every earlier one that looks the same.
 
     Only photos that agree on all the bits of some band are compared, so the work follows the number of photos.
     """
     with ThreadPoolExecutor(4) as pool:
         details = list(pool.map(_detail, photos))
-    planes = np.random.default_rng(0).standard_normal((BANDS * BITS_PER_BAND, (SIDE_PX - 1) ** 2), np.float32)
+    planes = np.random.default_rng(0).standard_normal(
+        (BANDS * BITS_PER_BAND, (SIDE_PX - 1) ** 2), np.float32
+    )
     seen: dict[int, list[tuple[int, Floats]]] = defaultdict(list)
     for index, detail in enumerate(details):
         if detail is None:
             continue
         bits = (planes @ detail > 0).reshape(BANDS, BITS_PER_BAND)
-        bands = (bits @ (1 << np.arange(BITS_PER_BAND)) * BANDS + np.arange(BANDS)).tolist()
-        for earlier, other in sorted(dict(entry for band in bands for entry in seen[band]).items()):
+        bands = (
+            bits @ (1 << np.arange(BITS_PER_BAND)) * BANDS + np.arange(BANDS)
+        ).tolist()
+        for earlier, other in sorted(
+            dict(entry for band in bands for entry in seen[band]).items()
+        ):
             if detail @ other >= MIN_CORRELATION:
                 yield photos[index], photos[earlier]
         entry = index, detail

@@ -30,12 +30,16 @@ class Tiling:
     cut_after: int
 
 
-def smart_tiles(photos: Sequence[LabelledPhoto], tile_px: int = TILE_PX, margin: float = MARGIN) -> Tiling:
+def smart_tiles(
+    photos: Sequence[LabelledPhoto], tile_px: int = TILE_PX, margin: float = MARGIN
+) -> Tiling:
     tiles, before, after = [], 0, 0
     for photo in photos:
         lines = best_lines(photo.size, photo.boxes, tile_px, margin)
         tiles += _cut_up(photo, lines)
-        before += boxes_cut(photo.boxes, [line for line, _ in equal_lines(photo.size, tile_px, margin)])
+        before += boxes_cut(
+            photo.boxes, [line for line, _ in equal_lines(photo.size, tile_px, margin)]
+        )
         after += boxes_cut(photo.boxes, lines)
     return Tiling(tiles, before, after)
 
@@ -45,12 +49,22 @@ def equal_lines(size: Size, tile_px: int, margin: float) -> list[tuple[Line, int
     lines = []
     for axis, side in enumerate(size):
         count = max(1, side // tile_px)
-        lines += [((axis, round(side * i / count)), math.floor(margin * side / count)) for i in range(1, count)]
+        lines += [
+            ((axis, round(side * i / count)), math.floor(margin * side / count))
+            for i in range(1, count)
+        ]
     return lines
 
 
 def boxes_cut(boxes: Floats, lines: Sequence[Line]) -> int:
-    return int(np.sum(np.any([_cuts(boxes, axis, np.array([place]))[0] for axis, place in lines], axis=0)))
+    return int(
+        np.sum(
+            np.any(
+                [_cuts(boxes, axis, np.array([place]))[0] for axis, place in lines],
+                axis=0,
+            )
+        )
+    )
 
 
 def best_lines(size: Size, boxes: Floats, tile_px: int, margin: float) -> list[Line]:
@@ -63,7 +77,10 @@ def best_lines(size: Size, boxes: Floats, tile_px: int, margin: float) -> list[L
         worthwhile = _undominated(cuts)
         options.append((axis, places[worthwhile], cuts[worthwhile]))
     chosen = _fewest_cut([cuts for _, _, cuts in options])
-    return [(axis, int(places[choice])) for (axis, places, _), choice in zip(options, chosen, strict=True)]
+    return [
+        (axis, int(places[choice]))
+        for (axis, places, _), choice in zip(options, chosen, strict=True)
+    ]
 
 
 def _cuts(boxes: Floats, axis: int, places: Ints) -> Mask:
@@ -97,18 +114,38 @@ def _fewest_cut(options: Sequence[Mask]) -> list[int]:
         LinearConstraint(np.pad(one_each, ((0, 0), (0, exposed.sum()))), 1, 1),
         LinearConstraint(harm[harm.max(axis=1) > 0], ub=0),
     ]
-    taken = milp(cost, integrality=1, bounds=(0, 1), constraints=constraints, options={"mip_rel_gap": 0}).x
-    return [int(part.argmax()) for part in np.split(taken, np.cumsum([len(cuts) for cuts in options]))[:-1]]
+    taken = milp(
+        cost,
+        integrality=1,
+        bounds=(0, 1),
+        constraints=constraints,
+        options={"mip_rel_gap": 0},
+    ).x
+    return [
+        int(part.argmax())
+        for part in np.split(taken, np.cumsum([len(cuts) for cuts in options]))[:-1]
+    ]
 
 
 def _cut_up(photo: LabelledPhoto, lines: Sequence[Line]) -> list[LabelledPhoto]:
     """Of a cut box, only the largest part is kept."""
-    xs, ys = ([0, *(place for axis, place in lines if axis == own), side] for own, side in enumerate(photo.size))
-    rects = [Rect(x0, y0, x1, y1) for (y0, y1), (x0, x1) in product(pairwise(ys), pairwise(xs))]
+    xs, ys = (
+        [0, *(place for axis, place in lines if axis == own), side]
+        for own, side in enumerate(photo.size)
+    )
+    rects = [
+        Rect(x0, y0, x1, y1)
+        for (y0, y1), (x0, x1) in product(pairwise(ys), pairwise(xs))
+    ]
     parts = [rect.clip(photo.boxes) for rect in rects]
     owner = np.argmax([areas(part) for part in parts], axis=0)
     return [
-        replace(photo, region=rect, boxes=part[owner == index], names=tuple(compress(photo.names, owner == index)))
+        replace(
+            photo,
+            region=rect,
+            boxes=part[owner == index],
+            names=tuple(compress(photo.names, owner == index)),
+        )
         for index, (rect, part) in enumerate(zip(rects, parts, strict=True))
     ]
 
@@ -118,16 +155,30 @@ def write_tiles(tiles: Sequence[LabelledPhoto], folder: Path) -> None:
     require_empty(folder)
 
     def write(number: int, members: list[LabelledPhoto]) -> None:
-        pixels, known = members[0].decode(), Circumstances(day_of(members[0]), habitat_of(members[0]))
+        pixels, known = (
+            members[0].decode(),
+            Circumstances(day_of(members[0]), habitat_of(members[0])),
+        )
         for tile in members:
             rect = tile.rect
-            path = folder / (tile.split or "") / f"{tile.path.stem}_{number}_{rect.left}_{rect.top}.jpg"
+            path = (
+                folder
+                / (tile.split or "")
+                / f"{tile.path.stem}_{number}_{rect.left}_{rect.top}.jpg"
+            )
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(rect.crop(pixels)).save(path, quality=95, subsampling=0)
             footprint = Footprint.stated(rect.size.pixels / tile.pixels_per_m2)
             boxes = tile.boxes - rect.offset
-            write_voc(LabelledPhoto(path, rect.size, boxes, tile.names, footprint=footprint, known=known))
+            write_voc(
+                LabelledPhoto(
+                    path, rect.size, boxes, tile.names, footprint=footprint, known=known
+                )
+            )
 
-    by_photo = [list(members) for _, members in groupby(sorted(tiles, key=lambda t: t.path), lambda t: t.path)]
+    by_photo = [
+        list(members)
+        for _, members in groupby(sorted(tiles, key=lambda t: t.path), lambda t: t.path)
+    ]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(len(by_photo)), by_photo))

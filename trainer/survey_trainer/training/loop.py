@@ -14,7 +14,11 @@ from typing import Any
 
 import lightning
 import torch
-from lightning.pytorch.callbacks import EMAWeightAveraging, ModelCheckpoint, RichProgressBar
+from lightning.pytorch.callbacks import (
+    EMAWeightAveraging,
+    ModelCheckpoint,
+    RichProgressBar,
+)
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from torch import Tensor
@@ -74,27 +78,48 @@ class Training(lightning.LightningModule):
 
     def train_dataloader(self) -> DataLoader[Example]:
         count = self.plan.examples_per_epoch
-        epoch = _Epoch(self.plan.example, range(self.current_epoch * count, (self.current_epoch + 1) * count))
+        epoch = _Epoch(
+            self.plan.example,
+            range(self.current_epoch * count, (self.current_epoch + 1) * count),
+        )
         # On a CPU the network needs every core, and a crop costs a tenth of what training on it does.
-        workers = min(8, (os.cpu_count() or 1) // self.trainer.num_devices) if self.device.type == "cuda" else 0
-        return DataLoader(epoch, self.plan.batch_size, num_workers=workers, collate_fn=list)
+        workers = (
+            min(8, (os.cpu_count() or 1) // self.trainer.num_devices)
+            if self.device.type == "cuda"
+            else 0
+        )
+        return DataLoader(
+            epoch, self.plan.batch_size, num_workers=workers, collate_fn=list
+        )
 
     def on_train_batch_start(self, batch: object, batch_idx: int) -> None:
         """Seeded by the step, so that a resumed run draws what an unbroken one would."""
         torch.manual_seed(hash((self.plan.seed, self.global_step, self.global_rank)))
 
     def training_step(self, batch: Sequence[Example]) -> Tensor:
-        images, targets = self.network.transform([image / 255 for image, _ in batch], [t for _, t in batch])
+        images, targets = self.network.transform(
+            [image / 255 for image, _ in batch], [t for _, t in batch]
+        )
         # Only features are in 16 bits: box coordinates would lose whole pixels.
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
-            features = self.network.backbone(images.tensors.contiguous(memory_format=torch.channels_last))
+        with torch.autocast(
+            self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)
+        ):
+            features = self.network.backbone(
+                images.tensors.contiguous(memory_format=torch.channels_last)
+            )
         floats = {name: maps.float() for name, maps in features.items()}
-        proposals, rpn_losses = self.network.rpn(images, floats if self.plan.paper_recipe else features, targets)
-        _, box_losses = self.network.roi_heads(floats, proposals, images.image_sizes, targets)
+        proposals, rpn_losses = self.network.rpn(
+            images, floats if self.plan.paper_recipe else features, targets
+        )
+        _, box_losses = self.network.roi_heads(
+            floats, proposals, images.image_sizes, targets
+        )
         losses = rpn_losses | box_losses
         loss = torch.stack(list(losses.values())).sum()
         if not loss.isfinite():
-            raise SurveyError(f"training diverged at step {self.global_step}; try another --seed")
+            raise SurveyError(
+                f"training diverged at step {self.global_step}; try another --seed"
+            )
         self.log_dict(losses, batch_size=len(batch))
         self.log("loss", loss, prog_bar=True, batch_size=len(batch))
         return loss
@@ -104,7 +129,9 @@ class Training(lightning.LightningModule):
         self.network.train()
         self.history.append(self.trainer.strategy.broadcast(score))
         self.log("valid_ap50", self.history[-1], prog_bar=True, sync_dist=True)
-        self.trainer.should_stop |= self.plan.paper_recipe and paper_would_stop(self.history)
+        self.trainer.should_stop |= self.plan.paper_recipe and paper_would_stop(
+            self.history
+        )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["history"] = self.history
@@ -117,12 +144,21 @@ class Training(lightning.LightningModule):
         warm_up = max(1, min(150, steps // 10))
 
         def rate(step: int) -> float:
-            decay = 1 if self.plan.paper_recipe else 0.57 + 0.43 * math.cos(math.pi * step / steps)
+            decay = (
+                1
+                if self.plan.paper_recipe
+                else 0.57 + 0.43 * math.cos(math.pi * step / steps)
+            )
             return min(1, (step + 1) / warm_up) * decay
 
-        optimiser = _sgd(self.network) if self.plan.paper_recipe else _adamw(self.network)
+        optimiser = (
+            _sgd(self.network) if self.plan.paper_recipe else _adamw(self.network)
+        )
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
-        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        return {
+            "optimizer": optimiser,
+            "lr_scheduler": {"scheduler": schedule, "interval": "step"},
+        }
 
 
 def paper_would_stop(history: Sequence[float]) -> bool:
@@ -132,14 +168,21 @@ def paper_would_stop(history: Sequence[float]) -> bool:
 
 def _sgd(network: FasterRCNN) -> torch.optim.Optimizer:
     """The rates of torchvision's fine-tuning tutorial."""
-    return torch.optim.SGD(network.parameters(), lr=0.005, momentum=0.9, weight_decay=5e-4)
+    return torch.optim.SGD(
+        network.parameters(), lr=0.005, momentum=0.9, weight_decay=5e-4
+    )
 
 
 def _adamw(network: FasterRCNN) -> torch.optim.Optimizer:
     body, groups = set(network.backbone.body.parameters()), defaultdict(list)
     for parameter in network.parameters():
-        groups[2.5e-4 if parameter in body else 1.5e-3, 0.05 if parameter.ndim > 1 else 0.0].append(parameter)
-    settings = [{"params": members, "lr": rate, "weight_decay": decay} for (rate, decay), members in groups.items()]
+        groups[
+            2.5e-4 if parameter in body else 1.5e-3, 0.05 if parameter.ndim > 1 else 0.0
+        ].append(parameter)
+    settings = [
+        {"params": members, "lr": rate, "weight_decay": decay}
+        for (rate, decay), members in groups.items()
+    ]
     return torch.optim.AdamW(settings, foreach=True)
 
 
@@ -153,23 +196,38 @@ def _has_bfloat16(device: torch.device) -> bool:
 class _DurableCheckpoints(TorchCheckpointIO):
     """A kill while saving must leave the previous epoch's state whole."""
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
         buffer = io.BytesIO()
         torch.save(checkpoint, buffer)
         write_durably(Path(path), buffer.getvalue())
 
 
-def train(network: FasterRCNN, plan: Plan, folder: Path, devices: int | None, nodes: int) -> bool:
+def train(
+    network: FasterRCNN, plan: Plan, folder: Path, devices: int | None, nodes: int
+) -> bool:
     """Resumes from `folder` if it can. Returns whether this is the first of the processes that trained."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     resume = folder / RESUME_NAME
     # The edge preset ends on an average of the weights over about the last sixth of training.
     steps = (
-        plan.epochs * plan.examples_per_epoch / plan.batch_size / nodes / (devices or torch.cuda.device_count() or 1)
+        plan.epochs
+        * plan.examples_per_epoch
+        / plan.batch_size
+        / nodes
+        / (devices or torch.cuda.device_count() or 1)
     )
-    accelerator, training = "cuda" if torch.cuda.is_available() else "cpu", Training(network, plan)
-    averaging = [] if plan.paper_recipe else [EMAWeightAveraging(accelerator, decay=max(0, 1 - 6 / steps))]
+    accelerator, training = (
+        "cuda" if torch.cuda.is_available() else "cpu",
+        Training(network, plan),
+    )
+    averaging = (
+        []
+        if plan.paper_recipe
+        else [EMAWeightAveraging(accelerator, decay=max(0, 1 - 6 / steps))]
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         trainer = lightning.Trainer(
@@ -190,9 +248,17 @@ def train(network: FasterRCNN, plan: Plan, folder: Path, devices: int | None, no
             enable_model_summary=False,
         )
         try:
-            trainer.fit(training, ckpt_path=resume if resume.exists() else None, weights_only=True)
+            trainer.fit(
+                training,
+                ckpt_path=resume if resume.exists() else None,
+                weights_only=True,
+            )
         except pickle.UnpicklingError as error:
-            raise SurveyError(f"{resume} holds more than weights, and was not loaded") from error
-    for average in averaging:  # Lightning skips this for a run that resumes after its last epoch.
+            raise SurveyError(
+                f"{resume} holds more than weights, and was not loaded"
+            ) from error
+    for (
+        average
+    ) in averaging:  # Lightning skips this for a run that resumes after its last epoch.
         average.on_train_end(trainer, training)
     return trainer.is_global_zero

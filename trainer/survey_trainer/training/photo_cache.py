@@ -26,7 +26,10 @@ class PhotoCache:
         self.folder.mkdir(parents=True, exist_ok=True)
         wanted = {self._file(photo): photo for photo in photos}
         missing = [photo for file, photo in wanted.items() if not file.exists()]
-        needed, free = sum(3 * self._size(p).pixels for p in missing), shutil.disk_usage(self.folder).free
+        needed, free = (
+            sum(3 * self._size(p).pixels for p in missing),
+            shutil.disk_usage(self.folder).free,
+        )
         if needed > free * 0.95:
             raise SurveyError(
                 f"{self.folder}: the decoded photos need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB "
@@ -34,7 +37,13 @@ class PhotoCache:
             )
         with ThreadPoolExecutor(8) as pool:
             results = pool.map(self._store, missing)
-            shown = track(results, "Decoding photos", len(missing), console=Console(stderr=True), transient=True)
+            shown = track(
+                results,
+                "Decoding photos",
+                len(missing),
+                console=Console(stderr=True),
+                transient=True,
+            )
             problems = [problem for problem in shown if problem]
         if problems:
             raise BadLabels(problems)
@@ -43,7 +52,9 @@ class PhotoCache:
         """The photo's region, mapped from disk, and its boxes within that."""
         scale = self._size(photo).xyxy / photo.size.xyxy
         region = Rect(*np.rint(np.array(photo.rect) * scale).astype(int).tolist())
-        return region.crop(np.load(self._file(photo), mmap_mode="r")), photo.boxes * scale - region.offset
+        return region.crop(
+            np.load(self._file(photo), mmap_mode="r")
+        ), photo.boxes * scale - region.offset
 
     def _size(self, photo: LabelledPhoto) -> Size:
         return working_size(photo.size, photo.footprint, self.pixels_per_m2)

@@ -45,7 +45,13 @@ class RigCamera:
             except CameraError as error:
                 tried.append(f"  {self.source}: {error}")
         raise CameraError(
-            "\n".join(["no camera was found. Tried:", *tried, "To try the tool without one, use --source demo."])
+            "\n".join(
+                [
+                    "no camera was found. Tried:",
+                    *tried,
+                    "To try the tool without one, use --source demo.",
+                ]
+            )
         )
 
     def _opened(self) -> Camera:

@@ -26,9 +26,13 @@ class Camera(Protocol):
 
 
 def encode(pixels: Pixels, layout: str = "RGB") -> bytes:
-    return simplejpeg.encode_jpeg(pixels, quality=95, colorspace=layout, colorsubsampling="422")
+    return simplejpeg.encode_jpeg(
+        pixels, quality=95, colorspace=layout, colorsubsampling="422"
+    )
 
 
 def encode_preview(pixels: Pixels, layout: str = "RGB") -> bytes:
     step = max(1, pixels.shape[1] // PREVIEW_PX)
-    return simplejpeg.encode_jpeg(pixels[::step, ::step].copy(), quality=70, colorspace=layout)
+    return simplejpeg.encode_jpeg(
+        pixels[::step, ::step].copy(), quality=70, colorspace=layout
+    )

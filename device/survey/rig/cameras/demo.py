@@ -18,10 +18,18 @@ class DemoCamera:
     @cached_property
     def meadow(self) -> Meadow:
         rng = np.random.default_rng(self.seed)
-        return render(scatter({name: int(rng.poisson(mean)) for name, mean in MEAN_FCUS.items()}, self.seed), self.seed)
+        return render(
+            scatter(
+                {name: int(rng.poisson(mean)) for name, mean in MEAN_FCUS.items()},
+                self.seed,
+            ),
+            self.seed,
+        )
 
     def shoot(self) -> Shot:
-        shot = Shot(f"demo-{self.seed}.jpg", self.meadow.jpeg(), truth=self.meadow.counts)
+        shot = Shot(
+            f"demo-{self.seed}.jpg", self.meadow.jpeg(), truth=self.meadow.counts
+        )
         self.seed += 1
         del self.meadow
         return shot

@@ -13,20 +13,36 @@ class PiCamera:
         try:
             from picamera2 import Picamera2
         except ImportError as error:
-            raise CameraError("python3-picamera2 is not installed, and works only on Raspberry Pi OS") from error
+            raise CameraError(
+                "python3-picamera2 is not installed, and works only on Raspberry Pi OS"
+            ) from error
         # It lists USB cameras too, but gives those neither RGB nor their full resolution.
-        found = [place for place, info in enumerate(Picamera2.global_camera_info()) if "/usb" not in info["Id"]]
+        found = [
+            place
+            for place, info in enumerate(Picamera2.global_camera_info())
+            if "/usb" not in info["Id"]
+        ]
         if number >= len(found):
             raise CameraError("libcamera sees no camera; check the ribbon cable")
         try:
-            self.camera = Picamera2(found[number])  # Its place in that list, not its "Num".
+            self.camera = Picamera2(
+                found[number]
+            )  # Its place in that list, not its "Num".
         except (RuntimeError, IndexError) as error:
-            raise CameraError(f"{error} Is another program using the camera?") from error
+            raise CameraError(
+                f"{error} Is another program using the camera?"
+            ) from error
         try:
-            controls = {"AfMode": CONTINUOUS_AUTOFOCUS} if "AfMode" in self.camera.camera_controls else {}
+            controls = (
+                {"AfMode": CONTINUOUS_AUTOFOCUS}
+                if "AfMode" in self.camera.camera_controls
+                else {}
+            )
             # The sensor's full size is the default. libcamera's "BGR888" gives arrays in R, G, B order.
             self.camera.configure(
-                self.camera.create_still_configuration({"format": "BGR888"}, controls=controls, buffer_count=2)
+                self.camera.create_still_configuration(
+                    {"format": "BGR888"}, controls=controls, buffer_count=2
+                )
             )
             self.camera.start()
         except (RuntimeError, OSError) as error:
@@ -44,9 +60,13 @@ class PiCamera:
         try:
             with self.camera.captured_request(wait=TIMEOUT_S, flush=flush) as request:
                 return request.make_array("main")
-        except Exception as error:  # Its timeout is the built-in one only from Python 3.11.
+        except (
+            Exception
+        ) as error:  # Its timeout is the built-in one only from Python 3.11.
             self.camera.cancel_all_and_flush()  # Or closing would wait behind this request for ever.
-            raise CameraError(f"the camera gave no frame ({error!r}); check the ribbon cable") from error
+            raise CameraError(
+                f"the camera gave no frame ({error!r}); check the ribbon cable"
+            ) from error
 
     def close(self) -> None:
         self.camera.close()

@@ -14,17 +14,26 @@ TIMEOUT_S = 30
 
 class TetheredCamera:
     def __init__(self) -> None:
-        if "usb:" not in _gphoto2("--auto-detect"):  # It lists memory cards too, on "disk:" ports.
+        if "usb:" not in _gphoto2(
+            "--auto-detect"
+        ):  # It lists memory cards too, on "disk:" ports.
             raise CameraError("gphoto2 sees no camera; is it switched on and awake?")
 
     def shoot(self) -> Shot:
         with tempfile.TemporaryDirectory() as folder:
             _gphoto2(
-                "--capture-image-and-download", "--keep", "--force-overwrite", "--filename", "%f.%C", folder=folder
+                "--capture-image-and-download",
+                "--keep",
+                "--force-overwrite",
+                "--filename",
+                "%f.%C",
+                folder=folder,
             )
             photos = find_photos(Path(folder))
             if not photos:
-                raise CameraError("the camera gave no JPEG; set it to JPEG or RAW+JPEG, and check that it could focus")
+                raise CameraError(
+                    "the camera gave no JPEG; set it to JPEG or RAW+JPEG, and check that it could focus"
+                )
             return Shot(photos[0].name, photos[0].read_bytes())
 
     def preview(self) -> None:
@@ -49,8 +58,14 @@ def _gphoto2(*arguments: str, folder: str | None = None) -> str:
     except FileNotFoundError as error:
         raise CameraError("gphoto2 is not installed") from error
     except subprocess.TimeoutExpired as error:
-        raise CameraError(f"the camera did not answer gphoto2 in {TIMEOUT_S} s") from error
+        raise CameraError(
+            f"the camera did not answer gphoto2 in {TIMEOUT_S} s"
+        ) from error
     if done.returncode:
-        hint = " A desktop may have mounted the camera; unmount it." * ("claim" in done.stderr)
-        raise CameraError(f"gphoto2: {' '.join(done.stderr.replace('*', '').split())[:200]}{hint}")
+        hint = " A desktop may have mounted the camera; unmount it." * (
+            "claim" in done.stderr
+        )
+        raise CameraError(
+            f"gphoto2: {' '.join(done.stderr.replace('*', '').split())[:200]}{hint}"
+        )
     return done.stdout

@@ -21,18 +21,28 @@ from survey_trainer.evaluation.inference import Run
 
 CROPS_PER_KIND = 24
 LISTED_PER_KIND = 300
-_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True
+)
 
 
-def audit_page(figures: dict[str, Any], findings: Sequence[Finding], with_crops: bool) -> str:
+def audit_page(
+    figures: dict[str, Any], findings: Sequence[Finding], with_crops: bool
+) -> str:
     kinds = defaultdict(list)
     for finding in findings:
         kinds[finding.kind].append(finding)
     wanted = defaultdict(list)
-    for finding in (finding for found in kinds.values() for finding in found[:CROPS_PER_KIND]):
+    for finding in (
+        finding for found in kinds.values() for finding in found[:CROPS_PER_KIND]
+    ):
         if finding.box and with_crops:
             wanted[finding.path].append(finding)
-    crops = {finding: crop for path, found in wanted.items() for finding, crop in _crops(path, found).items()}
+    crops = {
+        finding: crop
+        for path, found in wanted.items()
+        for finding, crop in _crops(path, found).items()
+    }
     return _TEMPLATES.get_template("audit.html").render(
         figures=figures, kinds=kinds, crops=crops, listed=LISTED_PER_KIND
     )
@@ -48,7 +58,9 @@ def evaluation_page(scores: dict[str, Any], run: Run, card: ModelCard) -> str:
         _outline(image, outcome.found.above(card.thresholds).boxes * scale, "magenta")
         pictures.append(_inline(image.crop(tuple(edge * scale for edge in photo.rect))))
     notice = TRIAL_NOTICE if card.trial_only else ""
-    return _TEMPLATES.get_template("evaluation.html").render(scores=scores, pictures=pictures, card=card, notice=notice)
+    return _TEMPLATES.get_template("evaluation.html").render(
+        scores=scores, pictures=pictures, card=card, notice=notice
+    )
 
 
 def _crops(path: Path, findings: Sequence[Finding]) -> dict[Finding, str]:
@@ -62,7 +74,9 @@ def _crops(path: Path, findings: Sequence[Finding]) -> dict[Finding, str]:
         box = np.array(finding.box) * image.width / photo.size.width
         reach = max(24, (box[2:] - box[:2]).max() * 0.8)
         left, top = (box[:2] + box[2:]) / 2 - reach
-        crop = image.crop((left, top, left + 2 * reach, top + 2 * reach)).resize((160, 160))
+        crop = image.crop((left, top, left + 2 * reach, top + 2 * reach)).resize(
+            (160, 160)
+        )
         _outline(crop, (box[None] - [left, top] * 2) * 80 / reach, "magenta")
         crops[finding] = _inline(crop)
     return crops
