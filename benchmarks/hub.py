@@ -40,13 +40,13 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
     hub = SurveyFolder(shutil.copytree(source, scratch / "hub"))
     hub.db.execute("INSERT INTO photos SELECT id, 'collected' FROM frames")
     rig, frames = shutil.copytree(source, scratch / "rig"), read_status(hub.db).frames
-    SurveyFolder(rig).db.remember("hub_model", getattr(hub.current_model(), "id", None))
+    SurveyFolder(rig).local.hub_model = getattr(hub.current_model(), "id", None)
     rigs = [
         build(scratch / f"rig{seed}", 1000 if seed == 1 else 100, seed)
         for seed in range(1, 22)
     ]
     for other in rigs:  # The invented model has no file to fetch.
-        other.db.remember("hub_model", getattr(hub.current_model(), "id", None))
+        other.local.hub_model = getattr(hub.current_model(), "id", None)
     pages = {
         "sites": "/",
         "a site": f"/sites/{site_id('Meadow 01')}",

@@ -21,7 +21,7 @@ def notices(results: Results) -> list[str]:
         found.append("No frame matches.")
     if any(sample.trial for sample in samples):
         found.append(TRIAL_NOTICE)
-    if results.survey.db.recall("demo"):
+    if results.survey.local.demo:
         found.append(DEMO_NOTICE)
     if len(models) > 1:
         found.append(

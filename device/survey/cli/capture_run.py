@@ -215,7 +215,7 @@ def _field_screen(rig: Rig, settings: RigSettings) -> AbstractContextManager[obj
     )
     say(f"The field screen is at {server.url}/field")
     if server.secure:
-        rig.survey.db.remember("served_at", server.url)
+        rig.survey.local.served_at = server.url
         if sys.stderr.isatty():  # A token must not end up in a service's log.
             say(login_link(rig.survey, settings.observer or "field screen", server.url))
     return server.in_background()
@@ -257,11 +257,11 @@ def _first_plot(survey: SurveyFolder, options: CaptureOptions, waits: bool) -> P
         )
     if not waits:
         return named
-    if not options.site and not options.plot and (last := survey.db.recall("plot")):
+    if not options.site and not options.plot and (last := survey.local.plot):
         return plot_named(survey, *last)
     if not options.plot and (first := next_plot(survey, named)).order:
         named = first
-    survey.db.remember("plot", [named.site, named.name])
+    survey.local.plot = named.site, named.name
     return named
 
 

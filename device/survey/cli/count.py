@@ -47,7 +47,6 @@ def count(
     from survey.imaging.prefetch import prefetch
     from survey.models.backends import load_model
     from survey.records.assessing import Assessor
-    from survey.records.entries import RESET_CLOCK_YEAR
     from survey.records.flowers import detected
     from survey.rig.footprints import footprint_of
     from survey.rig.settings import RigSettings, load_settings
@@ -64,13 +63,8 @@ def count(
         try:
             photo, metadata = Photo.open(path), read_metadata(path)
             footprint = footprint_of(photo, metadata, None, settings, area_m2)
-            day = (
-                metadata.taken.date()
-                if metadata.taken and metadata.taken.year > RESET_CLOCK_YEAR
-                else None
-            )
             return footprint, assessor.model.counter.view(
-                photo, footprint, Occasion(day, habitat)
+                photo, footprint, Occasion(metadata.believable_day, habitat)
             )
         except NotAssessed as error:
             return footprint, error

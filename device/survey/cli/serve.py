@@ -61,7 +61,7 @@ def serve(host: str, port: int, secure: bool, data: Path | None) -> None:
     server = Server(survey, office_routers(survey), host, port, secure)
     say(f"Serving {survey.folder} at {server.url}")
     if server.secure:
-        survey.db.remember("served_at", server.url)
+        survey.local.served_at = server.url
         say(
             "Let a rig in with `survey hub pair NAME`, and a person with `survey hub login NAME`."
         )
@@ -79,7 +79,7 @@ def _address(survey: "SurveyFolder", url: str | None) -> str:
     if url and not url.startswith("https://"):
         raise click.BadParameter("it must start with https://", param_hint="--url")
     return (
-        url or survey.db.recall("served_at") or url_of("0.0.0.0", PORT, secure=True)
+        url or survey.local.served_at or url_of("0.0.0.0", PORT, secure=True)
     ).rstrip("/")
 
 

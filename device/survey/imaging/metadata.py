@@ -4,12 +4,13 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
 from PIL.ExifTags import GPS, IFD, Base
 
+from survey.dates import is_believable
 from survey.ground.position import Position
 from survey.imaging.photo import open_image, tags_of
 
@@ -36,6 +37,13 @@ class Metadata:
     tilt_deg: float | None = None
     diagonal_per_height: float | None = None
     """The field of view: the ground's diagonal for each metre of height."""
+
+    @property
+    def believable_day(self) -> date | None:
+        """This is the local day of the photo, unless the camera's clock was reset."""
+        if self.taken and is_believable(self.taken):
+            return self.taken.date()
+        return None
 
 
 def read_metadata(source: Path | bytes) -> Metadata:

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from survey.errors import SurveyError
+from survey.ground.distance import distance_m
 from survey.ground.position import Position
 from survey.importing.tables import (
     TableRow,
@@ -251,12 +252,11 @@ def far_from(plot: Plot, position: Position | None) -> str | None:
     """A warning, if the position is further from the plot than its error explains."""
     if not position or plot.latitude is None or plot.longitude is None:
         return None
-    east = ((position.longitude - plot.longitude + 180) % 360 - 180) * math.cos(
-        math.radians(plot.latitude)
+    away_m = distance_m(
+        (plot.latitude, plot.longitude), (position.latitude, position.longitude)
     )
-    distance_m = 111_195 * math.hypot(position.latitude - plot.latitude, east)
     return (
-        f"{distance_m:,.0f} m from plot {plot.name}: is it the right plot?"
-        if distance_m > max(FAR_M, 2 * (position.accuracy_m or 0))
+        f"{away_m:,.0f} m from plot {plot.name}: is it the right plot?"
+        if away_m > max(FAR_M, 2 * (position.accuracy_m or 0))
         else None
     )

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal, TypeVar
 
+from survey.dates import is_believable
 from survey.ground.footprint import Footprint
 from survey.records import flowers as flower_rules
 from survey.records.database import Database
 from survey.records.entries import (
-    CHOICE,
-    RESET_CLOCK_YEAR,
     Count,
     Entry,
     FlowerFix,
@@ -27,6 +26,7 @@ from survey.records.entries import (
 )
 from survey.records.flowers import Flower
 from survey.records.journal import Journal, Logged
+from survey.records.status import model_choices
 
 T = TypeVar("T", bound=Entry)
 
@@ -74,9 +74,7 @@ class FrameState:
     @property
     def believable_day(self) -> date | None:
         """None where a clock that was never set, or a file's time, dates it."""
-        by_camera = (
-            self.frame.time_source == "exif" and self.taken.year > RESET_CLOCK_YEAR
-        )
+        by_camera = self.frame.time_source == "exif" and is_believable(self.taken)
         return (
             self.taken.date()
             if self.frame.clock_trusted or by_camera or self.rows(Retime)
@@ -91,14 +89,12 @@ class FrameState:
         return _of(kind, self.history)
 
 
-def chosen_models(journal: Journal) -> list[ModelEntry]:
-    return [row.entry for row in _of(ModelEntry, journal.about(CHOICE))]
+def models_by_preference(db: Database) -> list[ModelEntry]:
+    return [ModelEntry.model_validate_json(body) for body in model_choices(db)]
 
 
-def current_model(journal: Journal) -> ModelEntry | None:
-    """Once a real model is installed, no trial model is current again."""
-    models = chosen_models(journal)
-    return max(reversed(models), key=lambda model: not model.trial_only, default=None)
+def current_model(db: Database) -> ModelEntry | None:
+    return next(iter(models_by_preference(db)), None)
 
 
 def derive(
@@ -178,7 +174,7 @@ def _current_count(
 
 def refresh(db: Database, journal: Journal, frame_ids: Iterable[str]) -> None:
     """Rewrites these frames' rows in the derived tables. Call inside a transaction."""
-    model = current_model(journal)
+    model = current_model(db)
     for frame_id in frame_ids:
         if state := derive(journal.about(frame_id), model):
             _store(db, state)

@@ -1,6 +1,5 @@
 """The SQLite connection: one per thread, in WAL mode, with every commit synced."""
 
-import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,17 +64,6 @@ class Database:
         with self._write_lock(), self.connection:
             self.execute("BEGIN IMMEDIATE")
             yield
-
-    def recall(self, name: str, default: Any = None) -> Any:
-        """A fact about this copy of the survey, which does not sync."""
-        text = self.value("SELECT value FROM local WHERE name = ?", [name])
-        return default if text is None else json.loads(text)
-
-    def remember(self, name: str, value: Any) -> None:
-        with self.transaction():
-            self.execute(
-                "INSERT OR REPLACE INTO local VALUES (?, ?)", [name, json.dumps(value)]
-            )
 
     def _write_lock(self) -> AbstractContextManager[Any]:
         """SQLite before 3.51.3 can corrupt a WAL when one connection writes while another checkpoints."""

@@ -24,8 +24,6 @@ Stamp = str
 
 UNASSIGNED = "unassigned"
 """The site or plot of a frame for which none was given."""
-RESET_CLOCK_YEAR = 2000
-"""A camera whose battery ran flat starts again in 1970, 1980 or this year."""
 CHOICE = "model"
 """The key of the rows that choose a model."""
 

@@ -23,6 +23,7 @@ from survey.records.entries import (
     Site,
 )
 from survey.records.journal import Journal, JournalRow
+from survey.records.local_state import LocalState
 from survey.records.status import open_database
 
 PhotoState = Literal["held", "sent", "confirmed", "freed", "collected"]
@@ -36,6 +37,7 @@ class SurveyFolder:
             make_folder(folder)
         self.db: Database = open_database(folder, create)
         self.journal = Journal(self.db)
+        self.local = LocalState(self.db)
 
     def add(self, *entries: Entry) -> None:
         """All of them or none, and durable on return."""
@@ -56,7 +58,7 @@ class SurveyFolder:
             if row.kind == Frame.kind
         }:
             self.require_kind(demo)
-            self.db.remember("demo", demo)
+            self.local.demo = demo
         touched = {row.key for row in rows if issubclass(KINDS[row.kind], AboutFrame)}
         if any(row.key == CHOICE for row in rows):
             trial = [
@@ -79,7 +81,7 @@ class SurveyFolder:
             current.refresh(self.db, self.journal, (key for (key,) in keys))
 
     def require_kind(self, demo: bool) -> None:
-        if self.db.recall("demo", demo) != demo:
+        if self.local.demo not in (None, demo):
             held, offered = ("real", "demo") if demo else ("demo", "real")
             raise SurveyError(
                 f"{self.folder} holds {held} frames; give {offered} frames their own folder with --data"
@@ -117,15 +119,14 @@ class SurveyFolder:
 
     def room_photos(self) -> int:
         """At the size of the last photo, or of a 30-megapixel one."""
-        return self.room_bytes() // self.db.recall("photo_bytes", 12_000_000)
+        return self.room_bytes() // (self.local.photo_bytes or 12_000_000)
 
     def log_frame(self, frame: Frame, *also: Entry) -> None:
         with self.db.transaction():
             self.add(*self.new_places(frame.site, frame.plot), frame, *also)
             self.set_photo_state(frame.frame_id, "held")
-            self.db.remember(
-                "photo_bytes",
-                self.photo_path(frame.frame_id, frame.suffix).stat().st_size,
+            self.local.photo_bytes = (
+                self.photo_path(frame.frame_id, frame.suffix).stat().st_size
             )
 
     def photo_state(self, frame_id: str) -> PhotoState | None:
@@ -155,15 +156,14 @@ class SurveyFolder:
     # Models
 
     def current_model(self) -> ModelEntry | None:
-        return current.current_model(self.journal)
+        return current.current_model(self.db)
 
     def model_path(self, model_id: str) -> Path:
         return self.folder / "models" / f"{model_id}.wfm"
 
     def model_file(self) -> ModelFile:
         """The latest real model that is installed here, or else the latest trial one, or the starter."""
-        latest_first = current.chosen_models(self.journal)[::-1]
-        for model in sorted(latest_first, key=lambda model: model.trial_only):
+        for model in current.models_by_preference(self.db):
             if self.model_path(model.id).exists():
                 file = ModelFile.load(self.model_path(model.id))
                 if file.id != model.id:

@@ -98,4 +98,4 @@ def last_kept(survey: SurveyFolder, plot_id: str, day: date) -> str | None:
 def last_at(survey: SurveyFolder, plot_id: str) -> str | None:
     """The last frame that this copy logged, if it is still of that plot."""
     sql = "SELECT id FROM frames WHERE id = ? AND plot_id = ?"
-    return survey.db.value(sql, [survey.db.recall("last_frame"), plot_id])
+    return survey.db.value(sql, [survey.local.last_frame, plot_id])

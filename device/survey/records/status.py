@@ -33,6 +33,18 @@ def open_database(folder: Path, create: bool = False) -> Database:
     return Database(folder / "survey.db")
 
 
+def model_choices(db: Database) -> list[str]:
+    """Return the JSON of each `ModelEntry` that chose a model, the current one first.
+
+    Real models come before trial ones, and otherwise the latest choice is first. So
+    once a real model is installed, no trial model is current again.
+    """
+    sql = """
+        SELECT body FROM journal WHERE key = 'model'
+        ORDER BY json_extract(body, '$.trial_only'), clock DESC, writer DESC"""
+    return [body for (body,) in db.execute(sql)]
+
+
 def read_status(db: Database) -> Status:
     groups = db.execute(
         "SELECT status, left_out, count(*) FROM frames GROUP BY status, left_out"
@@ -41,9 +53,8 @@ def read_status(db: Database) -> Status:
         name: sum(n for status, _, n in groups if status == name)
         for name in ("counted", "not_assessed", "waiting")
     }
-    sql = """SELECT body FROM journal WHERE key = 'model'
-             ORDER BY json_extract(body, '$.trial_only'), clock DESC, writer DESC LIMIT 1"""
-    model = json.loads(db.value(sql) or "{}")
+    choices = model_choices(db)
+    model = json.loads(choices[0]) if choices else {}
     return Status(
         frames=sum(by_status.values()),
         left_out=sum(n for _, left_out, n in groups if left_out),

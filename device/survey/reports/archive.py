@@ -88,7 +88,7 @@ def archive_files(
             {name: table.terms for name, table in filled.items()}
         ),
         "eml.xml": archive_xml.eml(
-            publication, events, DEMO_NOTICE if results.survey.db.recall("demo") else ""
+            publication, events, DEMO_NOTICE if results.survey.local.demo else ""
         ),
     }
 

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from survey.analysis.visits import Results
+from survey.ground.distance import MAX_METRES_PER_DEGREE
 from survey.records.entries import Plot, site_id
 from survey.records.tallies import ever_recorded, secret_of
-
-METRES_PER_DEGREE = 111_700
-"""The longest that a degree gets."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,5 +101,5 @@ def _cell(
     return (
         latitude,
         longitude,
-        math.ceil(reach * degrees * METRES_PER_DEGREE * math.hypot(1, widest)),
+        math.ceil(reach * degrees * MAX_METRES_PER_DEGREE * math.hypot(1, widest)),
     )

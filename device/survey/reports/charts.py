@@ -9,6 +9,7 @@ from statistics import fmean
 
 from survey.analysis.figures import Density
 from survey.analysis.summary import PlotRow, Summary
+from survey.ground.distance import METRES_PER_DEGREE, metres_east
 from survey.names import place_key
 
 MAX_CURVES, MAX_ROUNDS, MAX_MAPS, MAX_MAP_PLOTS = 12, 40, 12, 600
@@ -208,16 +209,12 @@ def _spot(row: PlotRow) -> Spot | None:
 
 
 def _map(title: str, spots: Sequence[Spot], size: int = 1) -> Map:
-    width, height, squeeze = (
-        size * MAP_WIDTH,
-        size * MAP_HEIGHT,
-        math.cos(math.radians(spots[0].latitude)),
-    )
+    width, height = size * MAP_WIDTH, size * MAP_HEIGHT
     east = [
-        ((spot.longitude - spots[0].longitude + 180) % 360 - 180) * squeeze * 111_320
+        metres_east(spot.longitude, spots[0].longitude, spots[0].latitude)
         for spot in spots
     ]
-    south = [-spot.latitude * 111_320 for spot in spots]
+    south = [-spot.latitude * METRES_PER_DEGREE for spot in spots]
     room_x, room_y = width - 2 * size * MAP_MARGIN, height - 2 * MAP_MARGIN - 10
     scale = min(
         room_x / max(10, max(east) - min(east)),

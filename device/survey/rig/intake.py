@@ -8,6 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from survey.dates import is_believable
 from survey.errors import NotAssessed
 from survey.ground.footprint import Footprint
 from survey.imaging import quality
@@ -16,7 +17,7 @@ from survey.imaging.photo import Photo, open_image
 from survey.imaging.repeats import ground_pattern, same_ground
 from survey.importing.plots import far_from
 from survey.records.corrections import Edit
-from survey.records.entries import RESET_CLOCK_YEAR, Frame, Plot
+from survey.records.entries import Frame, Plot
 from survey.records.folder import SurveyFolder, sha256
 from survey.records.queries import last_kept
 from survey.rig.footprints import altitude_of, footprint_of, height_of, pose_doubts
@@ -93,7 +94,7 @@ class Intake:
         frame, warnings = self._describe(frame_id, suffix, shot, plot, replaces)
         with survey.db.transaction():
             survey.log_frame(frame)
-            survey.db.remember("last_frame", frame_id)
+            survey.local.last_frame = frame_id
             if replaces:
                 self.edit().rule(survey.existing(replaces), "retaken", by=frame_id)
         return Saved(shot.source, frame, True, warnings, shot.truth)
@@ -215,7 +216,7 @@ def _holds(survey: SurveyFolder, frame: Frame, photo: bytes) -> bool:
 
 
 def _reset_clock(moment: Moment) -> str | None:
-    if moment.time.year > RESET_CLOCK_YEAR:
+    if is_believable(moment.time):
         return None
     return (
         f"the photo is dated {moment.time:%Y-%m-%d}; mend that with `survey edit shift`"

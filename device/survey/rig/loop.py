@@ -213,15 +213,13 @@ class Rig:
         self.go_to(next_plot(self.survey, self.plot, step))
 
     def go_to(self, plot: Plot) -> None:
-        self.survey.db.remember(
-            "plot", [plot.site, plot.name]
-        )  # A restart goes on where it was.
+        self.survey.local.plot = plot.site, plot.name  # A restart goes on here.
         self.plot, self.retake_next = plot, False
         self.listener.on_notice(f"Site {plot.site}, plot {plot.name}")
 
     def accept(self) -> None:
         """Lets the last frame into the totals, in spite of its verdict."""
-        frame_id = self.survey.db.recall("last_frame")
+        frame_id = self.survey.local.last_frame
         state = self.survey.frame(frame_id) if frame_id else None
         if not state or state.left_out not in ("doubtful", "repeated"):
             raise SurveyError("the last frame needs no accepting")

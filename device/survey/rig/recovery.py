@@ -31,9 +31,7 @@ def take_in(
             elif survey.frame(path.stem):
                 survey.set_photo_state(path.stem, "held")
             else:
-                shot = replace(
-                    file_shot(path), truth={} if survey.db.recall("demo") else None
-                )
+                shot = replace(file_shot(path), truth={} if survey.local.demo else None)
                 frames.append(
                     intake.save(shot, plot_named(survey, None, None)).frame.frame_id
                 )

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Generic, Literal, TypeVar
 
+from survey.dates import could_be_now
 from survey.ground.position import Position
 
-EARLIEST_PLAUSIBLE = datetime(2026, 1, 1, tzinfo=timezone.utc)
 T = TypeVar("T")
 
 
@@ -54,8 +54,8 @@ class Clock:
         self.now()
 
     def heard_gps(self, utc: datetime) -> None:
-        if (
-            utc >= EARLIEST_PLAUSIBLE
+        if could_be_now(
+            utc
         ):  # An old receiver's week number rolls over, 19 years back.
             self._gps = utc, uptime_s()
 
@@ -63,7 +63,7 @@ class Clock:
         if self._gps:
             return Moment(_carried(*self._gps), "gps", True)
         device = device_time()
-        if device >= EARLIEST_PLAUSIBLE:
+        if could_be_now(device):
             self._last_good = device, uptime_s()
             return Moment(device, "device", _is_synchronised())
         if self._last_good:

@@ -57,7 +57,7 @@ def sync(
             )
         ]
         outcome.rows_received += len(survey.receive(wanted))
-    if greeting.model_id and greeting.model_id != survey.db.recall("hub_model"):
+    if greeting.model_id and greeting.model_id != survey.local.hub_model:
         _take_model(survey, peer, greeting.model_id, outcome)
     if photos:
         _send_photos(survey, peer, outcome, progress)
@@ -83,7 +83,7 @@ def _take_model(
     except SurveyError as error:
         outcome.problems.append(f"the hub's model was not switched in: {error}")
         return
-    survey.db.remember("hub_model", model_id)
+    survey.local.hub_model = model_id
     outcome.new_model = model.card.name
 
 

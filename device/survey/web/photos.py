@@ -6,14 +6,14 @@ from threading import Lock
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
-from PIL import Image, ImageDraw
+from PIL import Image
 
+from survey.imaging.crops import Cropper, CropStyle
 from survey.imaging.drawing import reduced
 from survey.imaging.photo import Photo
 from survey.records.exchange import suffix_of
 from survey.records.folder import SurveyFolder
 
-CROP_PX = 192
 Edge = Annotated[float, Query(ge=0, le=1e6)]
 
 
@@ -30,9 +30,8 @@ def photo_routes(survey: SurveyFolder) -> APIRouter:
         return Photo.open(survey.photo_path(frame_id, suffix))
 
     @lru_cache(maxsize=12)
-    def for_crops(frame_id: str) -> tuple[Image.Image, float]:
-        image = reduced(photo := opened(frame_id), 3360)
-        return image, image.width / photo.size.width
+    def for_crops(frame_id: str) -> Cropper:
+        return Cropper(opened(frame_id), CropStyle())
 
     @router.get("/{frame_id}")
     def whole(
@@ -45,30 +44,8 @@ def photo_routes(survey: SurveyFolder) -> APIRouter:
         frame_id: str, left: Edge, top: Edge, right: Edge, bottom: Edge
     ) -> Response:
         with decoding:  # A grid asks for many crops of one photo at once.
-            image, scale = for_crops(frame_id)
-        reach = min(max(right - left, bottom - top, 16) * 0.7 * scale, max(image.size))
-        x, y = (left + right) / 2 * scale, (top + bottom) / 2 * scale
-        square = image.transform(
-            (CROP_PX, CROP_PX),
-            Image.Transform.EXTENT,
-            (x - reach, y - reach, x + reach, y + reach),
-            Image.Resampling.BILINEAR,
-        )
-        half_width, half_height = (
-            abs(side) * scale / reach * CROP_PX / 4
-            for side in (right - left, bottom - top)
-        )
-        middle = CROP_PX / 2
-        ImageDraw.Draw(square).rectangle(
-            (
-                middle - half_width,
-                middle - half_height,
-                middle + half_width,
-                middle + half_height,
-            ),
-            outline="white",
-        )
-        return _jpeg(square)
+            cropper = for_crops(frame_id)
+        return _jpeg(cropper.outlined_crop((left, top, right, bottom)))
 
     return router
 

@@ -3,9 +3,7 @@
 import re
 from datetime import date
 
-from PIL import ExifTags
-
-from survey.imaging.photo import open_image, tags_of
+from survey.imaging.metadata import read_metadata
 from survey.names import tidy
 from survey_trainer.datasets.model import LabelledPhoto
 
@@ -15,10 +13,7 @@ def day_of(photo: LabelledPhoto) -> date | None:
     day = photo.known.day or _day_in(photo.path.name)
     if day or not photo.path.exists():
         return day
-    with open_image(photo.path) as image:
-        return _day_in(
-            str(tags_of(image, ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal))
-        )
+    return read_metadata(photo.path).believable_day
 
 
 def habitat_of(photo: LabelledPhoto) -> str | None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 from PIL import Image, ImageDraw
 
 from survey.errors import NotAssessed
 from survey.geometry import Floats
+from survey.imaging.crops import Cropper, CropStyle
 from survey.imaging.drawing import reduced
 from survey.imaging.photo import Photo
 from survey.models.card import TRIAL_NOTICE, ModelCard
@@ -21,6 +21,9 @@ from survey_trainer.evaluation.inference import Run
 
 CROPS_PER_KIND = 24
 LISTED_PER_KIND = 300
+CROP_STYLE = CropStyle(
+    side_px=160, colour="magenta", line_px=2, context=1.6, min_box_px=30
+)
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True
 )
@@ -65,21 +68,14 @@ def evaluation_page(scores: dict[str, Any], run: Run, card: ModelCard) -> str:
 
 def _crops(path: Path, findings: Sequence[Finding]) -> dict[Finding, str]:
     try:
-        photo = Photo.open(path)
-        image = reduced(photo, 3360)
+        cropper = Cropper(Photo.open(path), CROP_STYLE)
     except NotAssessed:  # It has a finding of its own.
         return {}
-    crops = {}
-    for finding in findings:
-        box = np.array(finding.box) * image.width / photo.size.width
-        reach = max(24, (box[2:] - box[:2]).max() * 0.8)
-        left, top = (box[:2] + box[2:]) / 2 - reach
-        crop = image.crop((left, top, left + 2 * reach, top + 2 * reach)).resize(
-            (160, 160)
-        )
-        _outline(crop, (box[None] - [left, top] * 2) * 80 / reach, "magenta")
-        crops[finding] = _inline(crop)
-    return crops
+    return {
+        finding: _inline(cropper.outlined_crop(finding.box))
+        for finding in findings
+        if finding.box
+    }
 
 
 def _outline(image: Image.Image, boxes: Floats, colour: str) -> None:
