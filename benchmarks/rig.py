@@ -18,10 +18,10 @@ import click
 import numpy as np
 
 from survey.demo.meadow import render, scatter
-from survey.importing.plots import plot_named
 from survey.models.file import STARTER, ModelFile
 from survey.records.current import FrameState
 from survey.records.folder import SurveyFolder
+from survey.records.plot_list import plot_named
 from survey.rig.cameras.base import encode
 from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake, Saved

@@ -15,9 +15,10 @@ from PIL import ImageFilter
 from helpers import lines, meadow, run, write_meadow
 from survey.errors import SurveyError
 from survey.ground.position import Position
-from survey.importing.plots import import_plots, plot_named
+from survey.importing.plots import import_plots
 from survey.models.file import STARTER, ModelFile
 from survey.records.assessing import Assessor
+from survey.records.plot_list import plot_named
 from survey.rig import cameras, shots, wiring
 from survey.rig.cameras.base import CameraError
 from survey.rig.counting_queue import CountingQueue

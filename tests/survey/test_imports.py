@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 
 from helpers import lines, run, write_meadow
 from survey.errors import SurveyError
-from survey.importing.plots import import_plots, in_order
+from survey.importing.plots import import_plots
 from survey.importing.species import Catalogue, import_species
 from survey.importing.tables import TableRow
+from survey.records.plot_list import in_order
 from survey.rig.settings import load_settings
 
 PLOTS = "site,plot,latitude,longitude,notes\nGrünes Tal,7,51.441,5.4697,café\nGrünes Tal,A2,,,\n"

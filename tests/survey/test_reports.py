@@ -25,7 +25,7 @@ from survey.records.entries import ModelEntry, Plot, Species
 from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 from survey.reports.formats import FORMATS, render
-from survey.reports.page import environment
+from survey.reports.templating import environment
 
 OX_EYE, CLOVER, POPPY = "Leucanthemum vulgare", "Trifolium pratense", "Papaver rhoeas"
 NEWER = ModelEntry(

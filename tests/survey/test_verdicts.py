@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 from helpers import NOON, lines, meadow, run, write_meadow
-from survey.importing.plots import plot_named
+from survey.records.plot_list import plot_named
 from survey.rig.intake import Intake
 from survey.rig.sensors import Moment, Readings
 from survey.rig.settings import RigSettings

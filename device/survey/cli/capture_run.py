@@ -15,11 +15,11 @@ from survey.cli.serve import login_link, needing_hub_extra
 from survey.errors import SurveyError
 from survey.ground.footprint import Footprint
 from survey.imaging.photo import photos_in
-from survey.importing.plots import in_order, next_plot, plot_named
 from survey.models.file import ModelFile
 from survey.records.current import FrameState
 from survey.records.entries import Plot
 from survey.records.folder import SurveyFolder
+from survey.records.plot_list import in_order, next_plot, plot_named
 from survey.records.status import read_status
 from survey.rig import sounds, wiring
 from survey.rig.cameras import RigCamera, is_camera

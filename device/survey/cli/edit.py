@@ -123,8 +123,8 @@ def _apply(
 @_on_frames
 def move(to_site: str | None, to_plot: str, **chosen: Any) -> None:
     """Move frames to another plot."""
-    from survey.importing.plots import plot_named
     from survey.records.entries import UNASSIGNED
+    from survey.records.plot_list import plot_named
 
     def change(action: "Edit", state: "FrameState") -> None:
         plot = plot_named(

@@ -41,7 +41,7 @@ def import_plots(
 @options.as_json
 def list_plots(data: Path | None, as_json: bool) -> None:
     """List the plots, in the order of a round."""
-    from survey.importing.plots import in_order
+    from survey.records.plot_list import in_order
 
     print_records(
         [plot.model_dump() for plot in in_order(options.open_survey(data))], as_json

@@ -106,9 +106,9 @@ def report(
 
 
 def _print_summary(summary: "Summary", as_json: bool) -> None:
+    from survey.analysis import rows
     from survey.analysis.figures import CONVERSIONS
-    from survey.reports import rows
-    from survey.reports.page import figure
+    from survey.reports.templating import figure
 
     total = rows.pool_record(summary, summary.total)
     sites, species = rows.site_records(summary), rows.species_records(summary)

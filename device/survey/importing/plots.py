@@ -1,14 +1,10 @@
-"""Plot lists: importing them, walking through them, and noticing the wrong one."""
+"""Importing a plot list from CSV, xlsx or GeoJSON."""
 
-import math
-import re
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from survey.errors import SurveyError
-from survey.ground.distance import distance_m
-from survey.ground.position import Position
 from survey.importing.tables import (
     TableRow,
     convert_rows,
@@ -20,7 +16,6 @@ from survey.importing.tables import (
 from survey.importing.text import read_json
 from survey.records.entries import UNASSIGNED, Entry, Plot, Site, plot_id, site_id
 from survey.records.folder import SurveyFolder
-from survey.records.queries import has_frames
 
 COLUMNS = {
     "plot": (
@@ -76,7 +71,6 @@ COLUMNS = {
     ),
 }
 _AXES = ("latitude", "longitude")
-FAR_M = 25
 
 
 def import_plots(
@@ -199,64 +193,3 @@ def _features(path: Path) -> list[TableRow]:
             f"{path} is not GeoJSON with a feature per plot ({error!r})"
         ) from error
     return rows
-
-
-def in_order(survey: SurveyFolder) -> list[Plot]:
-    """The imported plots in their list's order, and then those that were only typed in and hold frames."""
-    plots = [
-        plot
-        for plot in survey.journal.latest(Plot).values()
-        if plot.order or has_frames(survey, plot.key)
-    ]
-    return sorted(plots, key=lambda plot: plot.order or math.inf)
-
-
-def plot_named(survey: SurveyFolder, site: str | None, name: str | None) -> Plot:
-    """A name alone will do if only one site has such a plot."""
-    if name and not site:
-        matches = [
-            plot for plot in in_order(survey) if plot.key == plot_id(plot.site, name)
-        ]
-        if len(matches) > 1:
-            raise SurveyError(
-                f"{matches[0].site} and {matches[1].site} both have a plot {name}; give --site"
-            )
-        site = matches[0].site if matches else None
-    wanted = Plot(
-        site=(site or "").strip() or UNASSIGNED, name=(name or "").strip() or UNASSIGNED
-    )
-    return survey.journal.described(Plot, wanted.key) or wanted
-
-
-def next_plot(survey: SurveyFolder, current: Plot, step: int = 1) -> Plot:
-    """Along the imported list. Without one, the number in the plot's name counts on."""
-    route = [plot for plot in in_order(survey) if plot.order]
-    keys = [plot.key for plot in route]
-    if current.key in keys:
-        return route[(keys.index(current.key) + step) % len(route)]
-    if match := re.fullmatch(r"(.*?)(\d+)", current.name):
-        return plot_named(
-            survey,
-            current.site,
-            f"{match[1]}{max(0, int(match[2]) + step):0{len(match[2]) * match[2].startswith('0')}}",
-        )
-    here = [
-        plot
-        for plot in route
-        if current.site == UNASSIGNED or site_id(plot.site) == site_id(current.site)
-    ]
-    return here[0] if here else plot_named(survey, current.site, "1")
-
-
-def far_from(plot: Plot, position: Position | None) -> str | None:
-    """A warning, if the position is further from the plot than its error explains."""
-    if not position or plot.latitude is None or plot.longitude is None:
-        return None
-    away_m = distance_m(
-        (plot.latitude, plot.longitude), (position.latitude, position.longitude)
-    )
-    return (
-        f"{away_m:,.0f} m from plot {plot.name}: is it the right plot?"
-        if away_m > max(FAR_M, 2 * (position.accuracy_m or 0))
-        else None
-    )

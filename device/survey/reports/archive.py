@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 
+from survey.analysis.blurring import Location, locations, opaque_id
 from survey.analysis.notices import DEMO_NOTICE
+from survey.analysis.rows import Record
 from survey.analysis.visits import UNNAMED, Results, Sample, Visit
 from survey.errors import SurveyError
 from survey.models.card import TRIAL_NOTICE
@@ -14,9 +16,7 @@ from survey.names import species_key, species_name
 from survey.records.entries import Species
 from survey.reports import archive_xml
 from survey.reports.archive_xml import PROTOCOL, clean
-from survey.reports.blurring import Location, locations, opaque_id
 from survey.reports.publication import Publication
-from survey.reports.rows import Record
 
 _BINOMIAL = re.compile(r"[A-Z][a-z]+ (× ?)?[a-z-]{3,}")
 _ANY_PLANT = "Plantae"

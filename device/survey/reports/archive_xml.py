@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from xml.etree.ElementTree import Element, indent, tostring
 
-from survey.reports.blurring import opaque_id
+from survey.analysis.blurring import opaque_id
+from survey.analysis.rows import Record
 from survey.reports.publication import LICENCES, Publication
-from survey.reports.rows import Record
 
 PROTOCOL = "Floral count units counted in top-view photos"
 METHOD = (

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from survey.analysis.rows import species_cells, visit_name, visit_records
 from survey.analysis.visits import UNNAMED, Results
 from survey.models.card import TRIAL_NOTICE
-from survey.reports.rows import species_cells, visit_name, visit_records
 
 LONG_COLUMNS = "frame_id,site,plot,place,date,time,species,count,area_m2,area_basis,status,reason,model,device,notes"
 

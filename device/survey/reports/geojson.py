@@ -2,8 +2,8 @@
 
 import json
 
+from survey.analysis.rows import species_cells, visit_records
 from survey.analysis.visits import Results
-from survey.reports.rows import species_cells, visit_records
 
 
 def geojson(results: Results) -> bytes:

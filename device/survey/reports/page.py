@@ -1,94 +1,66 @@
-"""The HTML format, and the templates' environment, which the web pages share."""
+"""The HTML report: one self-contained page."""
 
 import base64
 import io
 from collections.abc import Iterator
-from pathlib import Path
 
-import jinja2
-
-from survey.analysis import figures
+from survey.analysis import rows
 from survey.analysis.summary import summary_of
 from survey.analysis.visits import Results, Visit
 from survey.errors import NotAssessed
 from survey.imaging.drawing import draw_flowers
 from survey.imaging.photo import Photo
 from survey.models.card import TRIAL_NOTICE
-from survey.reports import charts, rows
+from survey.reports.templating import environment
 
-TEMPLATES = Path(__file__).with_name("templates")
-PHOTOS, PHOTO_PX = 6, 1000
-
-
-def figure(value: float | None) -> str:
-    """About three significant digits. Unknown is a dash, never 0."""
-    if value is None:
-        return "–"
-    if isinstance(value, int) or value == 0 or value >= 100:
-        return f"{value:,.0f}"
-    return (
-        f"{value:.1f}" if value >= 10 else f"{value:.2f}" if value >= 0.01 else "<0.01"
-    )
-
-
-def environment(*extra_loaders: jinja2.BaseLoader) -> jinja2.Environment:
-    loader = jinja2.ChoiceLoader([*extra_loaders, jinja2.FileSystemLoader(TEMPLATES)])
-    templates = jinja2.Environment(
-        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.filters.update(
-        figure=figure,
-        season=charts.season,
-        atlas=charts.atlas,
-        richness=figures.richness,
-        shannon=figures.shannon,
-    )
-    templates.globals.update(CONVERSIONS=figures.CONVERSIONS, TRIAL_NOTICE=TRIAL_NOTICE)
-    return templates
+SAMPLE_PHOTOS = 6
+SAMPLE_PHOTO_PX = 1000
 
 
 def page(results: Results) -> bytes:
+    """Write the results as HTML."""
     summary = summary_of(results)
-    total, photos = (
-        rows.pool_record(summary, summary.total),
-        list(_sample_photos(results)),
+    template = environment().get_template("report.html")
+    html = template.render(
+        summary=summary,
+        total=rows.pool_record(summary, summary.total),
+        photos=list(_sample_photos(results)),
     )
-    return (
-        environment()
-        .get_template("report.html")
-        .render(summary=summary, total=total, photos=photos)
-        .encode()
-    )
+    return html.encode()
 
 
 def _sample_photos(results: Results) -> Iterator[tuple[Visit, dict[str, int], str]]:
-    """Evenly spread over the visits whose photos are here. They are drawn anew, so they carry no metadata."""
+    """Yield the visit, the counts and a base64 JPEG of each sample photo.
+
+    The photos are drawn anew, so they carry no metadata.
+    """
     survey = results.survey
-    here = [
-        (visit, frame.id)
-        for visit in results.visits
-        if (
-            frame := next(
-                (
-                    f
-                    for f in visit.counted
-                    if survey.photo_path(f.id, f.suffix).exists()
-                ),
-                None,
-            )
-        )
-    ]
-    for index in sorted(
-        {len(here) * (2 * step + 1) // (2 * PHOTOS) for step in range(PHOTOS) if here}
-    ):
-        visit, frame_id = here[index]
-        state, jpeg = survey.existing(frame_id), io.BytesIO()
+    for visit, frame_id in _sample_frames(results):
+        state = survey.existing(frame_id)
         caption = TRIAL_NOTICE if TRIAL_NOTICE in visit.flags else ""
         try:
-            image = draw_flowers(
-                Photo.open(survey.photo_of(state)), state.flowers, PHOTO_PX, caption
-            )
+            photo = Photo.open(survey.photo_of(state))
+            image = draw_flowers(photo, state.flowers, SAMPLE_PHOTO_PX, caption)
         except NotAssessed:
             continue
+        jpeg = io.BytesIO()
         image.save(jpeg, "JPEG", quality=80)
         yield visit, state.counts, base64.b64encode(jpeg.getvalue()).decode()
+
+
+def _sample_frames(results: Results) -> list[tuple[Visit, str]]:
+    """Choose frames, evenly spread over the visits that have a photo in this folder."""
+    candidates = []
+    for visit in results.visits:
+        for frame in visit.counted:
+            if results.survey.photo_path(frame.id, frame.suffix).exists():
+                candidates.append((visit, frame.id))
+                break
+    if not candidates:
+        return []
+    # The list is cut into equal parts, and the middle of each part is taken.
+    middles = {
+        len(candidates) * (2 * part + 1) // (2 * SAMPLE_PHOTOS)
+        for part in range(SAMPLE_PHOTOS)
+    }
+    return [candidates[index] for index in sorted(middles)]

@@ -8,10 +8,10 @@ from itertools import chain
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
+from survey.analysis import rows
+from survey.analysis.rows import Record
 from survey.analysis.summary import summary_of
 from survey.analysis.visits import Results
-from survey.reports import rows
-from survey.reports.rows import Record
 
 ROWS_PER_SHEET = 1_048_575
 

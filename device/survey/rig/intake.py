@@ -15,10 +15,10 @@ from survey.imaging import quality
 from survey.imaging.metadata import Metadata, read_metadata
 from survey.imaging.photo import Photo, open_image
 from survey.imaging.repeats import ground_pattern, same_ground
-from survey.importing.plots import far_from
 from survey.records.corrections import Edit
 from survey.records.entries import Frame, Plot
 from survey.records.folder import SurveyFolder, sha256
+from survey.records.plot_list import far_from
 from survey.records.queries import last_kept
 from survey.rig.footprints import altitude_of, footprint_of, height_of, pose_doubts
 from survey.rig.sensors import Moment, device_time

@@ -12,10 +12,10 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from survey.errors import NotAssessed, SurveyError
-from survey.importing.plots import next_plot
 from survey.records.current import FrameState
 from survey.records.entries import Plot
 from survey.records.folder import SurveyFolder
+from survey.records.plot_list import next_plot
 from survey.records.queries import last_at
 from survey.rig.cameras.base import Camera
 from survey.rig.counting_queue import CountingQueue

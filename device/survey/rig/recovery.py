@@ -6,9 +6,9 @@ from pathlib import Path
 
 from survey.durable import PARTIAL_SUFFIX
 from survey.errors import NotAssessed
-from survey.importing.plots import plot_named
 from survey.records.checking import photo_problem
 from survey.records.folder import SurveyFolder
+from survey.records.plot_list import plot_named
 from survey.rig.intake import Intake
 from survey.rig.settings import load_settings
 from survey.rig.shots import file_shot

@@ -8,7 +8,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from survey.models.card import TRIAL_NOTICE
-from survey.reports.page import environment
+from survey.reports.templating import environment
 
 
 @cache
