@@ -1,5 +1,6 @@
 """An outlined crop is a square close-up of one box, with that box drawn on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PIL import Image, ImageDraw
@@ -31,7 +32,7 @@ class Cropper:
         self.image = reduced(photo, DECODED_LONGEST_PX)
         self.scale = self.image.width / photo.size.width
 
-    def outlined_crop(self, box: tuple[float, float, float, float]) -> Image.Image:
+    def outlined_crop(self, box: Sequence[float]) -> Image.Image:
         """Return the crop around a box, given in pixels of the upright photo."""
         style = self.style
         left, top, right, bottom = box
