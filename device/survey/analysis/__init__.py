@@ -1,1 +1,1 @@
-"""This package groups counts into visits and rounds, and estimates densities and diversity."""
+"""This package groups counts into visits and rounds, and estimates their figures."""

@@ -1,20 +1,29 @@
-"""What an archive may say about where a plot is."""
+"""Deciding what may be published about where a plot is.
+
+A site that may hold a sensitive species is blurred: it loses its names and habitat,
+and all its plots move to the centre of one grid cell.
+"""
 
 import hashlib
 import math
 import uuid
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from statistics import median_low
+from typing import NamedTuple
 
 from survey.analysis.visits import Results
 from survey.ground.distance import MAX_METRES_PER_DEGREE
 from survey.records.entries import Plot, site_id
+from survey.records.folder import SurveyFolder
 from survey.records.tallies import ever_recorded, secret_of
 
 
 @dataclass(frozen=True, slots=True)
 class Location:
+    """What is published about a site or a plot."""
+
     id: str
     blurred: bool
     locality: str | None = None
@@ -24,82 +33,103 @@ class Location:
     uncertainty_m: int | None = None
 
 
+class PlotLocations(NamedTuple):
+    """The published locations of a plot's site, and of the plot itself."""
+
+    site: Location
+    plot: Location
+
+
 def opaque_id(*parts: object) -> str:
-    return str(
-        uuid.UUID(
-            bytes=hashlib.sha256("\0".join(map(str, parts)).encode()).digest()[:16],
-            version=4,
-        )
-    )
+    """Return a UUID that is always the same for the same parts, and hides them."""
+    digest = hashlib.sha256("\0".join(map(str, parts)).encode()).digest()
+    return str(uuid.UUID(bytes=digest[:16], version=4))
 
 
-def locations(
-    results: Results, blur_degrees: float | None
-) -> dict[str, tuple[Location, Location]]:
-    """Per visited plot, its site's location and its own."""
-    survey, visited = results.survey, {visit.plot_id for visit in results.visits}
-    found: dict[str, tuple[Location, Location]] = {}
-    plots_of = defaultdict[str, dict[str, Plot]](dict)
-    for key, plot in results.plots.items():
-        plots_of[site_id(plot.site)][key] = plot
+def locations(results: Results, blur_degrees: float | None) -> dict[str, PlotLocations]:
+    """Return the published locations of each visited plot, by the plot's id."""
+    survey = results.survey
+    visited = {visit.plot_id for visit in results.visits}
+    plots_by_site: dict[str, dict[str, Plot]] = defaultdict(dict)
+    for plot_key, plot in results.plots.items():
+        plots_by_site[site_id(plot.site)][plot_key] = plot
 
-    def public_id(key: str) -> str:
-        # Our own ids are hashes of names, which can be guessed.
-        return opaque_id(secret_of(survey, key) or survey.journal.writer, key)
-
-    for site_key, plots in plots_of.items():
-        if not (wanted := visited & plots.keys()):
+    published = {}
+    for site_key, plots in plots_by_site.items():
+        visited_here = visited & plots.keys()
+        if not visited_here:
             continue
-        if blur_degrees and any(
-            results.catalogue[name].sensitive is not False
-            for name in ever_recorded(survey, site_key)
-        ):
-            cell = _cell(list(plots.values()), blur_degrees)
-            site = Location(public_id(site_key), True, None, None, *cell)
-            found |= {
-                key: (site, Location(public_id(key), True, None, None, *cell))
-                for key in wanted
-            }
+        public_id = _public_id(survey, site_key)
+        if blur_degrees and _may_be_sensitive(results, site_key):
+            site = _blurred_site(public_id, plots.values(), blur_degrees)
         else:
-            site = Location(public_id(site_key), False, next(iter(plots.values())).site)
-            for key in wanted:
-                plot = plots[key]
-                name = f"{plot.site}, plot {plot.name}"
-                found[key] = (
-                    site,
-                    Location(
-                        public_id(key),
-                        False,
-                        name,
-                        plot.habitat,
-                        plot.latitude,
-                        plot.longitude,
-                    ),
-                )
-    return found
+            first_plot = next(iter(plots.values()))
+            site = Location(public_id, blurred=False, locality=first_plot.site)
+        for key in visited_here:
+            location = _plot_location(_public_id(survey, key), plots[key], site)
+            published[key] = PlotLocations(site, location)
+    return published
 
 
-def _cell(
-    plots: list[Plot], degrees: float
-) -> tuple[float | None, float | None, int | None]:
-    """The centre of one grid cell for the whole site, as two would give away the line between them, and a radius."""
-    placed = [
-        (min(plot.latitude, 89.9999) / degrees, min(plot.longitude, 179.9999) / degrees)
-        for plot in plots
-        if plot.latitude is not None and plot.longitude is not None
-    ]
-    if not placed:
-        return None, None, None
-    axes = list(zip(*placed, strict=True))
-    latitude, longitude = (
-        round((math.floor(median_low(axis)) + 0.5) * degrees, 6) for axis in axes
+def _public_id(survey: SurveyFolder, key: str) -> str:
+    # The survey's own ids are hashes of names. Names can be guessed, so a secret
+    # is mixed in.
+    return opaque_id(secret_of(survey, key) or survey.journal.writer, key)
+
+
+def _may_be_sensitive(results: Results, site_key: str) -> bool:
+    """Tell whether a site ever had a species that is not marked as not sensitive."""
+    return any(
+        results.catalogue[name].sensitive is not False
+        for name in ever_recorded(results.survey, site_key)
     )
-    # In cells. It follows the site's size, in coarse steps, and never its place: that would show it to be near an edge.
-    span = max(max(axis) - min(axis) for axis in axes)
-    reach = 0.5 + (math.floor(span * 4) + 1) / 4
-    widest = math.cos(math.radians(max(0, abs(latitude) - reach * degrees)))
-    return (
-        latitude,
-        longitude,
-        math.ceil(reach * degrees * MAX_METRES_PER_DEGREE * math.hypot(1, widest)),
+
+
+def _plot_location(public_id: str, plot: Plot, site: Location) -> Location:
+    if site.blurred:
+        return replace(site, id=public_id)
+    return Location(
+        public_id,
+        blurred=False,
+        locality=f"{plot.site}, plot {plot.name}",
+        habitat=plot.habitat,
+        latitude=plot.latitude,
+        longitude=plot.longitude,
+    )
+
+
+def _blurred_site(
+    public_id: str, plots: Iterable[Plot], cell_degrees: float
+) -> Location:
+    """Place a site at the centre of the grid cell that holds its median plot.
+
+    The whole site gets one cell. Plots in two cells would reveal that the site lies
+    on the line between them.
+    """
+    rows = []
+    columns = []
+    for plot in plots:
+        if plot.latitude is not None and plot.longitude is not None:
+            # No cell may start at the pole or at the antimeridian.
+            rows.append(min(plot.latitude, 89.9999) / cell_degrees)
+            columns.append(min(plot.longitude, 179.9999) / cell_degrees)
+    if not rows:
+        return Location(public_id, blurred=True)
+    latitude = round((math.floor(median_low(rows)) + 0.5) * cell_degrees, 6)
+    longitude = round((math.floor(median_low(columns)) + 0.5) * cell_degrees, 6)
+
+    # The uncertainty grows with the site's size, in steps of a quarter cell. It
+    # ignores where in the cell the site lies, or it would reveal a site near an edge.
+    span_cells = max(max(rows) - min(rows), max(columns) - min(columns))
+    radius_cells = 0.5 + (math.floor(span_cells * 4) + 1) / 4
+    radius_degrees = radius_cells * cell_degrees
+    # A degree of longitude is longest on the side that is nearest to the equator.
+    lowest_latitude = max(0, abs(latitude) - radius_degrees)
+    diagonal = math.hypot(1, math.cos(math.radians(lowest_latitude)))
+    return Location(
+        public_id,
+        blurred=True,
+        latitude=latitude,
+        longitude=longitude,
+        uncertainty_m=math.ceil(radius_degrees * MAX_METRES_PER_DEGREE * diagonal),
     )

@@ -1,9 +1,8 @@
-"""The frames of a scope, gathered into visits: what every report starts from."""
+"""Gathering the frames of a scope into visits, from which every report starts."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cache
 
 from survey.counting.config import OTHER_FLOWER, UNKNOWN_FLOWER
 from survey.importing.species import Catalogue
@@ -15,51 +14,67 @@ from survey.records.queries import Scope
 from survey.records.tallies import FrameTally, Treatment, frame_tallies, unlisted_model
 
 UNNAMED = (OTHER_FLOWER, UNKNOWN_FLOWER)
+"""These classes count as flowers, but not as species."""
+REVIEWED = "reviewed"
+"""This stands in place of a model's name for counts that a person has reviewed."""
 
 
 class Spellings(dict[str, str]):
-    """Gives each species the spelling under which it was first met."""
+    """A map from any label to the spelling under which its species was first met.
+
+    Looking a label up adds it.
+    """
 
     def __init__(self) -> None:
-        self.by_key = {species_key(name): name for name in UNNAMED}
+        self._by_key = {species_key(name): name for name in UNNAMED}
 
-    def __missing__(self, name: str) -> str:
-        return self.setdefault(name, self.by_key.setdefault(species_key(name), name))
+    def __missing__(self, label: str) -> str:
+        spelling = self._by_key.setdefault(species_key(label), label)
+        self[label] = spelling
+        return spelling
 
 
 @dataclass(slots=True)
 class Sample:
-    """A visit's counted frames that had the same treatment."""
+    """The counted frames of a visit that share a model, threshold and review state."""
 
     model: ModelEntry | None
     threshold: float | None
     reviewed: bool
     sought: frozenset[str]
-    """By its model."""
+    """These are the species that the model looks for."""
     recordable: frozenset[str] = frozenset()
-    """Where these are not found, that is a zero. A review boxes every flower, whatever the model knows."""
+    """For these species, finding none is a count of 0, and not a missing value.
+
+    A review boxes every flower, so it covers species that the model does not know.
+    """
     area_m2: float = 0
     counts: dict[str, int] = field(default_factory=dict)
 
     @property
     def method(self) -> str:
-        """Samples are comparable when this is the same, or when one is reviewed."""
+        """The name of what made the counts: a model with any threshold, or a review.
+
+        Two samples are comparable if their methods are equal, or one is reviewed.
+        """
         if self.reviewed or not self.model:
-            return "reviewed"
+            return REVIEWED
         return f"{self.model.name} {self.model.id[:8]}{self.at_threshold}"
 
     @property
     def at_threshold(self) -> str:
+        """The words that follow a model's name if its thresholds were overridden."""
         return "" if self.threshold is None else f" at threshold {self.threshold}"
 
     @property
     def trial(self) -> bool:
+        """Whether the counts are a trial model's, and have not been reviewed."""
         return bool(self.model and self.model.trial_only and not self.reviewed)
 
 
 @dataclass(slots=True)
 class Visit:
-    """A plot on a local day. Frames that are left out of the totals are not in it."""
+    """A plot on a local day, without the frames that are left out of the totals."""
 
     plot_id: str
     plot: Plot
@@ -67,7 +82,7 @@ class Visit:
     frames: list[FrameTally]
     counted: list[FrameTally]
     samples: dict[Treatment, Sample]
-    """Empty if no frame was counted."""
+    """There are no samples if no frame was counted."""
 
     @property
     def area_m2(self) -> float:
@@ -79,10 +94,10 @@ class Visit:
 
     @property
     def counts(self) -> dict[str, int]:
-        found = Counter[str]()
+        counts: Counter[str] = Counter()
         for sample in self.samples.values():
-            found.update(sample.counts)
-        return found
+            counts.update(sample.counts)
+        return counts
 
     @property
     def methods(self) -> list[str]:
@@ -93,17 +108,29 @@ class Visit:
         return len({frame.device for frame in self.counted}) > 1
 
     @property
+    def trial(self) -> bool:
+        """Whether any of the counts are a trial model's, and have not been reviewed."""
+        return any(sample.trial for sample in self.samples.values())
+
+    @property
     def flags(self) -> list[str]:
-        raised = {
-            "several rigs": self.several_rigs,
-            "several models": len(set(self.methods) - {"reviewed"}) > 1,
-            "clock not trusted": not all(frame.clock_trusted for frame in self.frames),
-            TRIAL_NOTICE: any(sample.trial for sample in self.samples.values()),
-        }
-        return [flag for flag, applies in raised.items() if applies]
+        """The short warnings that go in the visit's notes."""
+        flags = []
+        if self.several_rigs:
+            flags.append("several rigs")
+        if len(set(self.methods) - {REVIEWED}) > 1:
+            flags.append("several models")
+        if not all(frame.clock_trusted for frame in self.frames):
+            flags.append("clock not trusted")
+        if self.trial:
+            flags.append(TRIAL_NOTICE)
+        return flags
 
     def areas_sought(self) -> dict[str, float]:
-        """The ground on which each species could have been recorded. One that is missing here is NA, not zero."""
+        """Return the area in m² on which each species could have been recorded.
+
+        The count of a species that is not among the keys is missing (NA), not 0.
+        """
         areas: dict[str, float] = {}
         for sample in self.samples.values():
             for name in sample.recordable.union(sample.counts):
@@ -113,84 +140,123 @@ class Visit:
 
 @dataclass(frozen=True, slots=True)
 class Results:
+    """The visits of a scope, with what a report needs to describe them."""
+
     survey: SurveyFolder
     scope: Scope
     visits: list[Visit]
-    """By site, then in the plot list's order, then by day."""
+    """They are sorted by site, then in the plot list's order, then by day."""
     plots: dict[str, Plot]
-    """The whole survey's."""
+    """These are all the survey's plots by id, including those outside the scope."""
     species: list[str]
-    """All that were sought or found, with the unnamed classes."""
+    """These are all that were sought or found, including the unnamed classes."""
     spellings: Spellings
     catalogue: Catalogue
     left_out: Counter[str]
+    """This is the number of frames that are left out of the totals, by reason."""
 
 
 def read_results(survey: SurveyFolder, scope: Scope) -> Results:
-    grouped, left_out = (
-        defaultdict[tuple[str, str], list[FrameTally]](list),
-        Counter[str](),
-    )
+    """Read the current counts of a scope, and gather them into visits."""
+    frames_by_visit = defaultdict(list)
+    left_out: Counter[str] = Counter()
     for frame in frame_tallies(survey, scope):
         if frame.left_out:
             left_out[frame.left_out] += 1
         else:
-            grouped[frame.plot_id, frame.day].append(frame)
-    plots, spellings = survey.journal.latest(Plot), Spellings()
-    listed = {model.id: model for model in survey.journal.of_kind(ModelEntry)}
+            frames_by_visit[frame.plot_id, frame.day].append(frame)
 
-    @cache
-    def described(model_id: str | None) -> tuple[ModelEntry | None, frozenset[str]]:
-        model = (
-            listed.get(model_id) or unlisted_model(survey, model_id)
-            if model_id
-            else survey.current_model()
-        )
-        return model, frozenset(
-            spellings[name] for name in (model.species if model else ())
-        )
-
+    plots = survey.journal.latest(Plot)
+    sampler = _Sampler(survey)
     visits = []
-    for (plot_id, day), frames in sorted(grouped.items()):
-        if (
-            plot_id not in plots
-        ):  # A sync was cut between the frame's row and the plot's.
+    for (plot_id, day), frames in sorted(frames_by_visit.items()):
+        if plot_id not in plots:
+            # A sync was cut off after the frame's row, and before the plot's.
             state = survey.existing(frames[0].id)
             plots[plot_id] = Plot(site=state.site, name=state.plot)
         frames.sort(key=lambda frame: (frame.taken, frame.id))
         counted = [frame for frame in frames if frame.status == "counted"]
         visit = Visit(
-            plot_id, plots[plot_id], date.fromisoformat(day), frames, counted, {}
+            plot_id=plot_id,
+            plot=plots[plot_id],
+            day=date.fromisoformat(day),
+            frames=frames,
+            counted=counted,
+            samples=sampler.samples_of(counted),
         )
-        for frame in counted:
-            if (key := frame.treatment) not in visit.samples:
-                model, sought = described(frame.model_id)
-                visit.samples[key] = Sample(
-                    model, frame.threshold, bool(frame.reviewed), sought
-                )
-            visit.samples[key].area_m2 += frame.area_m2
-            counts = visit.samples[key].counts
-            for label, fcus in frame.counts.items():
-                name = spellings[label]
-                counts[name] = counts.get(name, 0) + fcus
         visits.append(visit)
-    visits.sort(
-        key=lambda visit: (
-            visit.plot.site.casefold(),
-            visit.plot.order or 0,
-            visit.plot.name,
-            visit.day,
-        )
-    )
-    species = sorted(set(spellings.values()), key=str.casefold)
-    everything = frozenset(species)
-    with_unknown = cache(
-        lambda sought: sought | ({UNKNOWN_FLOWER} & everything)
-    )  # Any flower may get that name.
-    for sample in (sample for visit in visits for sample in visit.samples.values()):
-        sample.recordable = (
-            everything if sample.reviewed else with_unknown(sample.sought)
-        )
+    visits.sort(key=_report_order)
+
+    species = sorted(set(sampler.spellings.values()), key=str.casefold)
+    _set_recordable(visits, frozenset(species))
     return Results(
-        survey, scope, visits, plots, species, spellings, Catalogue(survey), left_out
+        survey=survey,
+        scope=scope,
+        visits=visits,
+        plots=plots,
+        species=species,
+        spellings=sampler.spellings,
+        catalogue=Catalogue(survey),
+        left_out=left_out,
     )
+
+
+class _Sampler:
+    """Adds frames up into samples, with one spelling for each species throughout."""
+
+    def __init__(self, survey: SurveyFolder) -> None:
+        self.spellings = Spellings()
+        self._survey = survey
+        self._listed = {model.id: model for model in survey.journal.of_kind(ModelEntry)}
+        self._models: dict[str | None, tuple[ModelEntry | None, frozenset[str]]] = {}
+
+    def samples_of(self, counted: list[FrameTally]) -> dict[Treatment, Sample]:
+        samples: dict[Treatment, Sample] = {}
+        for frame in counted:
+            treatment = frame.treatment
+            if treatment not in samples:
+                model, sought = self._model_and_species(frame.model_id)
+                reviewed = bool(frame.reviewed)
+                samples[treatment] = Sample(model, frame.threshold, reviewed, sought)
+            sample = samples[treatment]
+            sample.area_m2 += frame.area_m2
+            for label, fcus in frame.counts.items():
+                name = self.spellings[label]
+                sample.counts[name] = sample.counts.get(name, 0) + fcus
+        return samples
+
+    def _model_and_species(
+        self, model_id: str | None
+    ) -> tuple[ModelEntry | None, frozenset[str]]:
+        if model_id not in self._models:
+            model = self._find_model(model_id)
+            labels = model.species if model else ()
+            sought = frozenset(self.spellings[label] for label in labels)
+            self._models[model_id] = (model, sought)
+        return self._models[model_id]
+
+    def _find_model(self, model_id: str | None) -> ModelEntry | None:
+        if not model_id:
+            return self._survey.current_model()
+        return self._listed.get(model_id) or unlisted_model(self._survey, model_id)
+
+
+def _report_order(visit: Visit) -> tuple[str, int, str, date]:
+    plot = visit.plot
+    return plot.site.casefold(), plot.order or 0, plot.name, visit.day
+
+
+def _set_recordable(visits: list[Visit], all_species: frozenset[str]) -> None:
+    """Tell each sample which of the results' species it could have recorded."""
+    # A person can call any flower unknown, whichever model found it.
+    always_recordable = all_species & {UNKNOWN_FLOWER}
+    # The samples of one model share one set, which saves memory in a large survey.
+    by_sought: dict[frozenset[str], frozenset[str]] = {}
+    for visit in visits:
+        for sample in visit.samples.values():
+            if sample.reviewed:
+                sample.recordable = all_species
+                continue
+            if sample.sought not in by_sought:
+                by_sought[sample.sought] = sample.sought | always_recordable
+            sample.recordable = by_sought[sample.sought]

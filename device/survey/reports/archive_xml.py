@@ -1,80 +1,99 @@
-"""An archive's two descriptions: meta.xml for its columns, and eml.xml in GBIF's profile 1.3."""
+"""The two XML files of a Darwin Core Archive.
 
-from collections.abc import Iterator, Mapping, Sequence
+`meta.xml` describes the tables' columns. `eml.xml` describes the dataset, in version
+1.3 of GBIF's profile of the Ecological Metadata Language.
+"""
+
+from collections.abc import Mapping, Sequence
 from datetime import date
 from xml.etree.ElementTree import Element, indent, tostring
 
 from survey.analysis.blurring import opaque_id
 from survey.analysis.rows import Record
+from survey.names import printable
+from survey.reports.archive_records import PROTOCOL
 from survey.reports.publication import LICENCES, Publication
 
-PROTOCOL = "Floral count units counted in top-view photos"
 METHOD = (
-    "Plots were photographed from above, and floral count units (a flower or an inflorescence, by species) were "
-    "detected with wildflower-survey. A quantity is the sum over a plot's photos of one day; divide it by the event's "
-    "sample size for a density. A nominal area was assumed, not measured. Only plants in flower can be recorded, so a "
-    "missing record is not an absence."
+    "Plots were photographed from above, and floral count units (a flower or an "
+    "inflorescence, by species) were detected with wildflower-survey. A quantity is "
+    "the sum over a plot's photos of one day; divide it by the event's sample size "
+    "for a density. A nominal area was assumed, not measured. Only plants in flower "
+    "can be recorded, so a missing record is not an absence."
 )
-DWC, ECO, EML = (
-    "http://rs.tdwg.org/dwc/terms/",
-    "http://rs.tdwg.org/eco/terms/",
-    "https://eml.ecoinformatics.org/eml-2.2.0",
-)
-DC = "http://purl.org/dc/elements/1.1/"
+
+DARWIN_CORE = "http://rs.tdwg.org/dwc/terms/"
+HUMBOLDT_TERMS = "http://rs.tdwg.org/eco/terms/"
+DUBLIN_CORE = "http://purl.org/dc/elements/1.1/"
+EML = "https://eml.ecoinformatics.org/eml-2.2.0"
+EML_SCHEMA = "https://rs.gbif.org/schema/eml-gbif-profile/1.3/eml.xsd"
+DATASET_TYPES = "http://rs.gbif.org/vocabulary/gbif/dataset_type.xml"
+
+EVENTS = "event.txt"
+OCCURRENCES = "occurrence.txt"
+HUMBOLDT = "humboldt.txt"
 ROW_TYPES = {
-    "event.txt": f"{DWC}Event",
-    "occurrence.txt": f"{DWC}Occurrence",
-    "humboldt.txt": f"{ECO}Event",
+    EVENTS: f"{DARWIN_CORE}Event",
+    OCCURRENCES: f"{DARWIN_CORE}Occurrence",
+    HUMBOLDT: f"{HUMBOLDT_TERMS}Event",
 }
 
 
-def clean(text: str) -> str:
-    """Without tabs, line breaks, or anything that XML cannot hold."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def meta(tables: Mapping[str, Sequence[str]]) -> bytes:
-    """Each table's first column is the event's id."""
-    archive = _node("archive", xmlns="http://rs.tdwg.org/dwc/text/", metadata="eml.xml")
-    dialect = {
-        "encoding": "UTF-8",
-        "fieldsTerminatedBy": r"\t",
-        "linesTerminatedBy": r"\n",
-        "fieldsEnclosedBy": "",
-    }
-    for name, terms in tables.items():
-        core, namespace = name == "event.txt", ECO if name == "humboldt.txt" else DWC
-        fields = [
-            _node(
-                "field",
-                index=str(index),
-                term=(DC if term == "type" else namespace) + term,
-            )
-            for index, term in enumerate(terms)
-            if index or namespace == DWC
-        ]
-        parts = (
-            _node("files", _node("location", name)),
-            _node("id" if core else "coreid", index="0"),
-            *fields,
-        )
-        tag = "core" if core else "extension"
-        archive.append(
-            _node(
-                tag, *parts, rowType=ROW_TYPES[name], ignoreHeaderLines="1", **dialect
-            )
-        )
+def meta_xml(terms_by_table: Mapping[str, Sequence[str]]) -> bytes:
+    """Write `meta.xml`. The first column of each table must be the event's id."""
+    archive = _node(
+        "archive",
+        *(_table(name, terms) for name, terms in terms_by_table.items()),
+        xmlns="http://rs.tdwg.org/dwc/text/",
+        metadata="eml.xml",
+    )
     return _document(archive)
 
 
-def eml(publication: Publication, events: Sequence[Record], warning: str) -> bytes:
-    """Its coverage comes from the published events, so it is as blurred as they are."""
-    licence, url = LICENCES[publication.licence]
-    abstract = [
-        _node("para", text)
-        for text in (warning, publication.description or f"{PROTOCOL}.")
-        if text
-    ]
+def _table(file_name: str, terms: Sequence[str]) -> Element:
+    is_core = file_name == EVENTS
+    table = _node(
+        "core" if is_core else "extension",
+        _node("files", _node("location", file_name)),
+        _node("id" if is_core else "coreid", index="0"),
+        rowType=ROW_TYPES[file_name],
+        ignoreHeaderLines="1",
+        encoding="UTF-8",
+        fieldsTerminatedBy=r"\t",
+        linesTerminatedBy=r"\n",
+        fieldsEnclosedBy="",
+    )
+    for index, term in enumerate(terms):
+        if file_name == HUMBOLDT and index == 0:
+            continue  # The Humboldt vocabulary has no term for the event's id.
+        uri = _namespace(file_name, term) + term
+        table.append(_node("field", index=str(index), term=uri))
+    return table
+
+
+def _namespace(file_name: str, term: str) -> str:
+    if term == "type":
+        return DUBLIN_CORE
+    if file_name == HUMBOLDT:
+        return HUMBOLDT_TERMS
+    return DARWIN_CORE
+
+
+def eml_xml(publication: Publication, events: Sequence[Record], warning: str) -> bytes:
+    """Write `eml.xml`. A `warning` that is not empty opens the abstract.
+
+    The coverage is taken from the published events, so it is as blurred as they are.
+    """
+    abstract = _node("abstract")
+    if warning:
+        abstract.append(_node("para", warning))
+    abstract.append(_node("para", publication.description or f"{PROTOCOL}."))
+    keywords = _node(
+        "keywordSet",
+        _node("keyword", "Samplingevent"),
+        _node("keywordThesaurus", f"GBIF Dataset Type Vocabulary: {DATASET_TYPES}"),
+    )
+    method_step = _node("methodStep", _node("description", _node("para", METHOD)))
     dataset = _node(
         "dataset",
         _node("title", publication.title),
@@ -82,33 +101,17 @@ def eml(publication: Publication, events: Sequence[Record], warning: str) -> byt
         _party("metadataProvider", publication),
         _node("pubDate", date.today().isoformat()),
         _node("language", "en"),
-        _node("abstract", *abstract),
-        _node(
-            "keywordSet",
-            _node("keyword", "Samplingevent"),
-            _node(
-                "keywordThesaurus",
-                "GBIF Dataset Type Vocabulary: http://rs.gbif.org/vocabulary/gbif/dataset_type.xml",
-            ),
-        ),
-        _node(
-            "intellectualRights",
-            _node(
-                "para",
-                "This work is licensed under a ",
-                _node("ulink", _node("citetitle", licence), url=url),
-            ),
-        ),
-        _node("coverage", *_coverage(events)),
+        abstract,
+        keywords,
+        _rights(publication),
+        _coverage(events),
         _party("contact", publication),
-        _node(
-            "methods", _node("methodStep", _node("description", _node("para", METHOD)))
-        ),
+        _node("methods", method_step),
     )
     attributes = {
         "xmlns:eml": EML,
         "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
-        "xsi:schemaLocation": f"{EML} https://rs.gbif.org/schema/eml-gbif-profile/1.3/eml.xsd",
+        "xsi:schemaLocation": f"{EML} {EML_SCHEMA}",
         "packageId": opaque_id(publication.title, publication.creator),
         "system": "http://gbif.org",
         "scope": "system",
@@ -118,38 +121,61 @@ def eml(publication: Publication, events: Sequence[Record], warning: str) -> byt
 
 
 def _party(role: str, publication: Publication) -> Element:
-    surname, _, given = (part.strip() for part in publication.creator.partition(","))
-    person = _node(
-        "individualName", _node("givenName", given), _node("surName", surname)
-    )
-    name = person if given else _node("organizationName", surname)
+    """Describe the creator: a person as "Surname, Given name", or an organisation."""
+    surname, _, given_name = publication.creator.partition(",")
+    if given_name.strip():
+        name = _node(
+            "individualName",
+            _node("givenName", given_name.strip()),
+            _node("surName", surname.strip()),
+        )
+    else:
+        name = _node("organizationName", surname.strip())
     return _node(role, name, _node("electronicMailAddress", publication.contact))
 
 
-def _coverage(events: Sequence[Record]) -> Iterator[Element]:
-    if placed := [event for event in events if event["geodeticDatum"]]:
-        xs, ys = (
-            [event[term] for event in placed]
-            for term in ("decimalLongitude", "decimalLatitude")
-        )
-        edges = {"west": min(xs), "east": max(xs), "north": max(ys), "south": min(ys)}
-        bounds = [
-            _node(f"{side}BoundingCoordinate", f"{degrees:.6f}")
-            for side, degrees in edges.items()
-        ]
-        about = _node("geographicDescription", "The extent of the published positions.")
-        yield _node("geographicCoverage", about, _node("boundingCoordinates", *bounds))
+def _rights(publication: Publication) -> Element:
+    title, url = LICENCES[publication.licence]
+    link = _node("ulink", _node("citetitle", title), url=url)
+    sentence = _node("para", "This work is licensed under a ", link)
+    return _node("intellectualRights", sentence)
+
+
+def _coverage(events: Sequence[Record]) -> Element:
+    coverage = _node("coverage")
+    placed = [event for event in events if event["geodeticDatum"]]
+    if placed:
+        coverage.append(_geographic_coverage(placed))
     days = [event["eventDate"] for event in events]
-    begin, end = (
+    dates = _node(
+        "rangeOfDates",
         _node("beginDate", _node("calendarDate", min(days))),
         _node("endDate", _node("calendarDate", max(days))),
     )
-    yield _node("temporalCoverage", _node("rangeOfDates", begin, end))
+    coverage.append(_node("temporalCoverage", dates))
+    return coverage
+
+
+def _geographic_coverage(events: Sequence[Record]) -> Element:
+    longitudes = [event["decimalLongitude"] for event in events]
+    latitudes = [event["decimalLatitude"] for event in events]
+    return _node(
+        "geographicCoverage",
+        _node("geographicDescription", "The extent of the published positions."),
+        _node(
+            "boundingCoordinates",
+            _node("westBoundingCoordinate", f"{min(longitudes):.6f}"),
+            _node("eastBoundingCoordinate", f"{max(longitudes):.6f}"),
+            _node("northBoundingCoordinate", f"{max(latitudes):.6f}"),
+            _node("southBoundingCoordinate", f"{min(latitudes):.6f}"),
+        ),
+    )
 
 
 def _node(tag: str, *content: Element | str, **attributes: str) -> Element:
+    """Build an element. Strings in `content` are its text, and the rest children."""
     node = Element(tag, attributes)
-    node.text = clean("".join(part for part in content if isinstance(part, str)))
+    node.text = printable("".join(part for part in content if isinstance(part, str)))
     node.extend(part for part in content if not isinstance(part, str))
     return node
 

@@ -1,107 +1,144 @@
-"""The CSV formats: one row per frame and species, and the matrices that vegan reads."""
+"""The CSV formats: a long table, and the matrices that the R package vegan reads.
+
+The cells are quoted here, and not by the `csv` module. That module cannot be told to
+quote the semicolons and tabs at which some spreadsheets split a line, short of
+quoting all text. It is also slower on the long table, as it scans a frame's cells
+again for each species.
+"""
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from survey.analysis.rows import species_cells, visit_name, visit_records
-from survey.analysis.visits import UNNAMED, Results
+from survey.analysis import rows
+from survey.analysis.visits import UNNAMED, Results, Visit
 from survey.models.card import TRIAL_NOTICE
 
-LONG_COLUMNS = "frame_id,site,plot,place,date,time,species,count,area_m2,area_basis,status,reason,model,device,notes"
+LONG_COLUMNS = (
+    "frame_id",
+    "site",
+    "plot",
+    "place",
+    "date",
+    "time",
+    "species",
+    "count",
+    "area_m2",
+    "area_basis",
+    "status",
+    "reason",
+    "model",
+    "device",
+    "notes",
+)
+LINE_END = "\r\n"
 
-# Spreadsheets in decimal-comma locales start a new cell at a semicolon.
-_FORMULA_START = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@])(?!-?\d+(?:\.\d+)?\Z)")
+_FORMULA_START = re.compile(
+    r"""
+    (?: ^ | (?<=;) )          # A cell starts here; in some locales, after any ";".
+    (?= [\s"]* [=+\-@] )      # It begins as a formula does.
+    (?! -?\d+ (?:\.\d+)? \Z ) # It is not just a negative number.
+    """,
+    re.VERBOSE,
+)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
-@lru_cache(maxsize=8192)
-def text_cell(text: str) -> str:
-    """An apostrophe goes before whatever a spreadsheet would run as a formula."""
-    text = _FORMULA_START.sub("'", text)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def _cells(values: Iterable[object], unknown: str = "") -> str:
-    return ",".join(
-        [
-            unknown
-            if value is None
-            else f"{value:.10g}"
-            if isinstance(value, int | float)
-            else text_cell(str(value))
-            for value in values
-        ]
-    )
-
-
 def long_csv(results: Results) -> bytes:
+    """Write a table with one row for each frame and species found in it."""
     file = io.BytesIO()
-    file.write(f"{LONG_COLUMNS}\r\n".encode())
-    names = {label: text_cell(name) for label, name in results.spellings.items()}
+    file.write((_join(LONG_COLUMNS) + LINE_END).encode())
+    species_cells = {
+        label: _text_cell(name) for label, name in results.spellings.items()
+    }
     for visit in results.visits:
-        site, plot = visit.plot.site, visit.plot.name
-        place = _cells([site, plot, f"{site} / {plot}", visit.day])
-        flags = [flag for flag in visit.flags if flag != TRIAL_NOTICE]
-        for frame in visit.frames:
-            sample = (
-                visit.samples[frame.treatment] if frame.status == "counted" else None
-            )
-            status, reason = (
-                ("counted", None)
-                if sample
-                else ("not_assessed", frame.reason or "not counted yet")
-            )
-            notes = "; ".join(
-                [*flags, TRIAL_NOTICE] if sample and sample.trial else flags
-            )
-            before = f"{frame.id},{place},{frame.taken[11:]}"
-            after = _cells(
-                [
-                    frame.area_m2,
-                    frame.area_basis,
-                    status,
-                    reason,
-                    sample and sample.method,
-                    frame.device,
-                    notes,
-                ]
-            )
-            middles = [
-                f"{names[label]},{fcus}" for label, fcus in frame.counts.items()
-            ] or [",0" if sample else ","]
-            file.write(
-                "".join(
-                    [f"{before},{middle},{after}\r\n" for middle in middles]
-                ).encode()
-            )
+        file.write("".join(_long_lines(visit, species_cells)).encode())
     return file.getvalue()
 
 
-def matrix_tables(results: Results) -> dict[str, bytes]:
-    """Their rows are the same visits in the same order."""
-    species = [name for name in results.species if name not in UNNAMED]
-    environment = list(visit_records(results))
+def _long_lines(visit: Visit, species_cells: dict[str, str]) -> Iterator[str]:
+    site = visit.plot.site
+    plot = visit.plot.name
+    visit_cells = _join([site, plot, f"{site} / {plot}", visit.day])
+    # The trial notice goes only on the frames that it applies to.
+    visit_flags = [flag for flag in visit.flags if flag != TRIAL_NOTICE]
+    for frame in visit.frames:
+        counted = frame.status == "counted"
+        method = None
+        flags = visit_flags
+        if counted:
+            sample = visit.samples[frame.treatment]
+            method = sample.method
+            if sample.trial:
+                flags = [*visit_flags, TRIAL_NOTICE]
 
-    def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
-        named = (
-            [visit_name(visit), *row]
-            for visit, row in zip(results.visits, rows, strict=True)
+        # The cells before the species and after the count are the same in all of a
+        # frame's rows.
+        before = f"{frame.id},{visit_cells},{rows.time_of_day(frame)}"
+        after = _join(
+            [
+                frame.area_m2,
+                frame.area_basis,
+                "counted" if counted else "not_assessed",
+                rows.reason_not_counted(frame),
+                method,
+                frame.device,
+                "; ".join(flags),
+            ]
         )
-        lines = [_cells(["visit", *header]), *(_cells(row, "NA") for row in named)]
-        return ("\r\n".join(lines) + "\r\n").encode()
+        counts = frame.counts
+        for label, fcus in counts.items():
+            yield f"{before},{species_cells[label]},{fcus},{after}{LINE_END}"
+        if not counts:
+            # A frame without flowers keeps a row. Only a counted one gets a 0.
+            count = "0" if counted else ""
+            yield f"{before},,{count},{after}{LINE_END}"
 
+
+def matrix_tables(results: Results) -> dict[str, bytes]:
+    """Write three tables, by file name, that have the same visits as their rows."""
+    visits = results.visits
+    species = [name for name in results.species if name not in UNNAMED]
+    counts = (rows.species_counts(visit, species) for visit in visits)
+    densities = (rows.species_densities(visit, species) for visit in visits)
+    environment = list(rows.visit_records(results))
+    variables = list(environment[0]) if environment else []
     return {
-        "counts.csv": table(
-            species, (species_cells(visit, species) for visit in results.visits)
-        ),
-        "densities.csv": table(
-            species,
-            (species_cells(visit, species, per_m2=True) for visit in results.visits),
-        ),
-        "environment.csv": table(
-            environment[0] if environment else [],
-            (record.values() for record in environment),
+        "counts.csv": _matrix(visits, species, counts),
+        "densities.csv": _matrix(visits, species, densities),
+        "environment.csv": _matrix(
+            visits, variables, (record.values() for record in environment)
         ),
     }
+
+
+def _matrix(
+    visits: list[Visit], columns: list[str], table: Iterable[Iterable[object]]
+) -> bytes:
+    lines = [_join(["visit", *columns])]
+    for visit, values in zip(visits, table, strict=True):
+        lines.append(_join([rows.visit_name(visit), *values], missing="NA"))
+    return (LINE_END.join(lines) + LINE_END).encode()
+
+
+def _join(values: Iterable[object], missing: str = "") -> str:
+    """Format values as cells, and join them with commas."""
+    cells = []
+    for value in values:
+        if value is None:
+            cells.append(missing)
+        elif isinstance(value, int | float):
+            cells.append(f"{value:.10g}")
+        else:
+            cells.append(_text_cell(str(value)))
+    return ",".join(cells)
+
+
+@lru_cache(maxsize=8192)
+def _text_cell(text: str) -> str:
+    """Quote text if needed, and put an apostrophe before what could be a formula."""
+    text = _FORMULA_START.sub("'", text)
+    if _NEEDS_QUOTES.search(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text

@@ -1,4 +1,4 @@
-"""The report formats, by name."""
+"""The report formats by name, and the function that renders any of them."""
 
 import io
 import zipfile
@@ -20,6 +20,8 @@ from survey.reports.workbook import workbook
 
 @dataclass(frozen=True, slots=True)
 class Format:
+    """How a file in a report format is named and served."""
+
     suffix: str
     media_type: str
 
@@ -41,31 +43,34 @@ def render(
     survey: SurveyFolder,
     scope: Scope,
     publication: Publication | None = None,
-    tell: Callable[[str], None] = lambda notice: None,
+    on_notice: Callable[[str], None] = lambda notice: None,
 ) -> bytes:
-    """`tell` is given what the person who asked for the report should know about it."""
+    """Return the report of a scope in the format `name`.
+
+    `on_notice` is called with each thing that the report's reader should know. Only
+    the Darwin Core Archive needs a `publication`.
+    """
     if name not in FORMATS:
         raise SurveyError(
             f"there is no format {name}; choose from {', '.join(FORMATS)}"
         )
     results = read_results(survey, scope)
     for notice in notices(results):
-        tell(notice)
+        on_notice(notice)
     if name == "dwca":
-        return _zipped(archive_files(results, publication or Publication(), tell))
+        return _zipped(archive_files(results, publication or Publication(), on_notice))
     if name == "matrix":
         return _zipped(matrix_tables(results))
-    return {"csv": long_csv, "xlsx": workbook, "geojson": geojson, "html": page}[name](
-        results
-    )
+    writers = {"csv": long_csv, "xlsx": workbook, "geojson": geojson, "html": page}
+    return writers[name](results)
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:
-    """The same contents give the same bytes."""
+    """Zip files without their times, so that the same contents give the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in files.items():
             member = zipfile.ZipInfo(name)
-            member.external_attr = 0o644 << 16
+            member.external_attr = 0o644 << 16  # These are Unix permissions.
             archive.writestr(member, data, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()

@@ -37,7 +37,7 @@ def _sample_photos(results: Results) -> Iterator[tuple[Visit, dict[str, int], st
     survey = results.survey
     for visit, frame_id in _sample_frames(results):
         state = survey.existing(frame_id)
-        caption = TRIAL_NOTICE if TRIAL_NOTICE in visit.flags else ""
+        caption = TRIAL_NOTICE if visit.trial else ""
         try:
             photo = Photo.open(survey.photo_of(state))
             image = draw_flowers(photo, state.flowers, SAMPLE_PHOTO_PX, caption)

@@ -1,4 +1,4 @@
-"""What only the publisher of an archive can say."""
+"""The details of a Darwin Core Archive that only its publisher can give."""
 
 import re
 from dataclasses import dataclass
@@ -19,29 +19,34 @@ LICENCES = {
         "http://creativecommons.org/licenses/by-nc/4.0/legalcode",
     ),
 }
-"""The three that GBIF accepts, each with its name and address."""
+"""These are the three licences that GBIF accepts, each with its title and URL."""
 
 
 @dataclass(frozen=True, slots=True)
 class Publication:
+    """Who publishes an archive, on what terms, and how much it is blurred."""
+
     title: str = ""
     creator: str = ""
-    """A person as "Surname, Given name"; without a comma, an organisation."""
+    """A person is written "Surname, Given name". Anything else is an organisation."""
     contact: str = ""
-    """An email address."""
+    """This is an email address."""
     licence: str = ""
     description: str = ""
     country_code: str = ""
     blur_degrees: float | None = 0.1
-    """The grid to which sensitive sites are blurred. None publishes every site exactly."""
+    """Sensitive sites are blurred to a grid of this size. With None, no site is."""
 
     def require_complete(self) -> None:
+        """Raise an error if a detail is missing or malformed."""
         needed = ("title", "creator", "contact", "licence")
-        if missing := [
+        missing = [
             f"--{name}" for name in needed if not getattr(self, name).strip(" ,")
-        ]:
+        ]
+        if missing:
             raise SurveyError(
-                f"an archive must say whose it is and how it may be used; give {', '.join(missing)}"
+                "an archive must say whose it is and how it may be used; "
+                f"give {', '.join(missing)}"
             )
         if self.licence not in LICENCES:
             raise SurveyError(
@@ -51,5 +56,6 @@ class Publication:
             raise SurveyError(f"the contact is {self.contact!r}; give an email address")
         if not re.fullmatch(r"([A-Za-z]{2})?", self.country_code):
             raise SurveyError(
-                f"the country is {self.country_code!r}; give its two-letter code, such as NL"
+                f"the country is {self.country_code!r}; "
+                "give its two-letter code, such as NL"
             )

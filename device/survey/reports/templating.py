@@ -6,7 +6,7 @@ import jinja2
 
 from survey.analysis import figures
 from survey.models.card import TRIAL_NOTICE
-from survey.reports import charts
+from survey.reports import maps, season_charts
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -32,8 +32,8 @@ def environment(*extra_loaders: jinja2.BaseLoader) -> jinja2.Environment:
     )
     templates.filters.update(
         figure=figure,
-        season=charts.season,
-        atlas=charts.atlas,
+        season=season_charts.season,
+        atlas=maps.atlas,
         richness=figures.richness,
         shannon=figures.shannon,
     )

@@ -1,4 +1,7 @@
-"""The xlsx format. Every cell is written with its type, so no name is read as a formula or a date."""
+"""The xlsx format.
+
+Every cell is written with its type, so that no name is read as a formula or a date.
+"""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,115 +13,110 @@ from xlsxwriter.worksheet import Worksheet
 
 from survey.analysis import rows
 from survey.analysis.rows import Record
-from survey.analysis.summary import summary_of
+from survey.analysis.summary import Summary, summary_of
 from survey.analysis.visits import Results
 
 ROWS_PER_SHEET = 1_048_575
+"""This is Excel's limit, less the header. A longer table goes on in another sheet."""
 
 
 def workbook(results: Results) -> bytes:
-    summary, file = summary_of(results), io.BytesIO()
+    """Write the results as an Excel workbook, with a sheet for each table."""
+    summary = summary_of(results)
+    file = io.BytesIO()
     with Workbook(file, {"constant_memory": True}) as book:
-        sheets = _Sheets(book)
-        overall = rows.pool_record(summary, summary.total)
-        about = [
-            *(("notice", notice) for notice in summary.notices),
-            *list(overall.items())[:-1],
-        ]
-        sheets.add_table("Summary", ["all flowers in this report", "value"], about)
-        sheets.add("Species", rows.species_records(summary))
-        sheets.add("Sites", rows.site_records(summary))
-        sheets.add("Rounds", rows.round_records(summary))
-        sheets.add("Visits", rows.visit_records(results))
-        matrix = (
-            [
-                *rows.visit_key(visit).values(),
-                *rows.species_cells(visit, results.species),
-                "; ".join(visit.flags),
-            ]
-            for visit in results.visits
-        )
+        sheets = _SheetWriter(book)
         sheets.add_table(
-            "Counts", ["site", "plot", "date", *results.species, "notes"], matrix
+            "Summary", ["all flowers in this report", "value"], _summary_rows(summary)
         )
-        sheets.add("Frames", _frames(results))
+        sheets.add_records("Species", rows.species_records(summary))
+        sheets.add_records("Sites", rows.site_records(summary))
+        sheets.add_records("Rounds", rows.round_records(summary))
+        sheets.add_records("Visits", rows.visit_records(results))
+        sheets.add_table(
+            "Counts",
+            ["site", "plot", "date", *results.species, "notes"],
+            _count_rows(results),
+        )
+        sheets.add_records("Frames", rows.frame_records(results))
     return file.getvalue()
 
 
-def _frames(results: Results) -> Iterator[Record]:
+def _summary_rows(summary: Summary) -> list[tuple[str, object]]:
+    notices = [("notice", notice) for notice in summary.notices]
+    overall = rows.pool_record(summary, summary.total)
+    del overall["notes"]  # The notices say the same.
+    return [*notices, *overall.items()]
+
+
+def _count_rows(results: Results) -> Iterator[list[object]]:
     for visit in results.visits:
-        key, notes = rows.visit_key(visit), "; ".join(visit.flags)
-        for frame in visit.frames:
-            counted = frame.status == "counted"
-            yield {
-                "frame_id": frame.id,
-                **key,
-                "time": frame.taken[11:],
-                "fcus": sum(frame.counts.values()) if counted else None,
-                "area_m2": frame.area_m2,
-                "area_basis": frame.area_basis,
-                "reason": None if counted else frame.reason or "not counted yet",
-                "device": frame.device,
-                "notes": notes,
-            }
+        yield [
+            *rows.visit_key(visit).values(),
+            *rows.species_counts(visit, results.species),
+            "; ".join(visit.flags),
+        ]
 
 
-class _Sheets:
+class _SheetWriter:
+    """Adds tables to a workbook as sheets, all in one style."""
+
     def __init__(self, book: Workbook) -> None:
         self.book = book
-        self.heading = book.add_format(
+        self.heading_format = book.add_format(
             {"bold": True, "bottom": 1, "bg_color": "#e8efe3"}
         )
-        self.text = book.add_format({"num_format": "@"})
-        self.day = book.add_format({"num_format": "yyyy-mm-dd"})
-        self.decimal = book.add_format({"num_format": "#,##0.00"})
+        self.text_format = book.add_format({"num_format": "@"})
+        self.date_format = book.add_format({"num_format": "yyyy-mm-dd"})
+        self.decimal_format = book.add_format({"num_format": "#,##0.00"})
 
-    def add(self, name: str, records: Iterable[Record]) -> None:
-        rest = iter(records)
-        if first := next(rest, None):
-            self.add_table(
-                name, list(first), (record.values() for record in chain([first], rest))
-            )
+    def add_records(self, name: str, records: Iterable[Record]) -> None:
+        """Add a sheet that is headed by the records' keys, unless there are none."""
+        remaining = iter(records)
+        first = next(remaining, None)
+        if first:
+            table = (record.values() for record in chain([first], remaining))
+            self.add_table(name, list(first), table)
 
     def add_table(
         self, name: str, header: Sequence[str], table: Iterable[Iterable[object]]
     ) -> None:
-        sheet = self._start(name, header)
-        for number, cells in enumerate(table):
-            part, row = divmod(number, ROWS_PER_SHEET)
-            if part and not row:
-                sheet = self._start(f"{name} {part + 1}", header)
-            for column, cell in enumerate(cells):
-                if isinstance(cell, int | float):
-                    sheet.write_number(
-                        row + 1,
-                        column,
-                        cell,
-                        self.decimal if isinstance(cell, float) else None,
-                    )
-                elif isinstance(cell, date):
-                    sheet.write_datetime(row + 1, column, cell, self.day)
-                elif cell:
-                    self._write_text(sheet, row + 1, column, str(cell), self.text)
+        """Add a sheet, or several if the table is too long for one."""
+        sheet = self._new_sheet(name, header)
+        for index, values in enumerate(table):
+            full_sheets, row = divmod(index, ROWS_PER_SHEET)
+            if full_sheets > 0 and row == 0:
+                sheet = self._new_sheet(f"{name} {full_sheets + 1}", header)
+            self._write_row(sheet, row + 1, values)
 
-    def _start(self, name: str, header: Sequence[str]) -> Worksheet:
+    def _new_sheet(self, name: str, header: Sequence[str]) -> Worksheet:
         sheet = self.book.add_worksheet(name)
         sheet.freeze_panes(1, 0)
         for column, heading in enumerate(header):
-            sheet.set_column(
-                column,
-                column,
-                max(len(heading) + 2, 30 if heading in ("species", "site") else 12),
-            )
-            self._write_text(sheet, 0, column, heading, self.heading)
+            min_width = 30 if heading in ("species", "site") else 12
+            sheet.set_column(column, column, max(len(heading) + 2, min_width))
+            self._write_text(sheet, 0, column, heading, self.heading_format)
         return sheet
+
+    def _write_row(self, sheet: Worksheet, row: int, values: Iterable[object]) -> None:
+        for column, value in enumerate(values):
+            if isinstance(value, float):
+                sheet.write_number(row, column, value, self.decimal_format)
+            elif isinstance(value, int):
+                sheet.write_number(row, column, value)
+            elif isinstance(value, date):
+                sheet.write_datetime(row, column, value, self.date_format)
+            elif value:
+                self._write_text(sheet, row, column, str(value), self.text_format)
 
     def _write_text(
         self, sheet: Worksheet, row: int, column: int, text: str, style: object
     ) -> None:
-        if text.startswith(
-            "<r>"
-        ):  # XlsxWriter would take it for its own markup, and not escape it.
-            sheet.write_rich_string(row, column, text[0], self.text, text[1:], style)
+        if text.startswith("<r>"):
+            # XlsxWriter takes such a string for its own rich-text markup, and does not
+            # escape it. Written as rich text in two parts, it is escaped.
+            sheet.write_rich_string(
+                row, column, text[0], self.text_format, text[1:], style
+            )
         else:
             sheet.write_string(row, column, text, style)
