@@ -1,4 +1,4 @@
-"""A position on the earth, in decimal degrees."""
+"""A position is a place on the earth, in decimal degrees."""
 
 from typing import Annotated, Literal
 
@@ -9,7 +9,10 @@ Longitude = Annotated[float, Field(ge=-180, le=180)]
 
 
 class Position(BaseModel):
-    """Where a frame was taken. The journal stores it as JSON, so its fields are a stored format."""
+    """This is where a frame was taken.
+
+    The journal stores it as JSON, so its fields are a stored format.
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 

@@ -1,1 +1,1 @@
-"""This package reads photos and their metadata, judges their quality and draws on them."""
+"""This package reads photos and their metadata, judges them and draws on them."""

@@ -1,4 +1,7 @@
-"""A photo with its boxes drawn. The result carries no metadata, and so no position."""
+"""These functions draw flowers' boxes on a photo.
+
+The result carries no metadata, so it does not give away a position.
+"""
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle
@@ -20,11 +23,11 @@ PALETTE = (
     "#5c9dff",
     "#ffc9e0",
 )
-"""None is the green of a meadow."""
+"""These colours stand out against a meadow, because none of them is green."""
 
 
 class LabelledBox(Protocol):
-    """A flower to draw: its box in pixels of the upright photo, and its species."""
+    """This is a flower to draw, with its box in pixels of the upright photo."""
 
     @property
     def box(self) -> tuple[float, float, float, float]: ...
@@ -34,14 +37,16 @@ class LabelledBox(Protocol):
 
 
 def colours_of(species: Iterable[str]) -> dict[str, str]:
+    """Give each species a colour, in alphabetical order."""
     return dict(zip(sorted(set(species)), cycle(PALETTE)))
 
 
 def reduced(photo: Photo, longest_px: int) -> Image.Image:
+    """Decode a photo, upright, with its longer side at most `longest_px`."""
     scale = min(1, longest_px / max(photo.size))
-    return Image.fromarray(
-        photo.decode(Size(*(max(1, round(side * scale)) for side in photo.size)))
-    )
+    width = max(1, round(photo.size.width * scale))
+    height = max(1, round(photo.size.height * scale))
+    return Image.fromarray(photo.decode(Size(width, height)))
 
 
 def draw_flowers(
@@ -50,28 +55,33 @@ def draw_flowers(
     longest_px: int = 3360,
     caption: str = "",
 ) -> Image.Image:
+    """Return the photo with each flower outlined and named, and a caption on it."""
     image = reduced(photo, longest_px)
-    scale, text_px = image.width / photo.size.width, max(11, max(image.size) // 110)
-    draw, font = ImageDraw.Draw(image), ImageFont.load_default(text_px)
+    scale = image.width / photo.size.width
+    text_px = max(11, max(image.size) // 110)
+    draw = ImageDraw.Draw(image)
+    font = ImageFont.load_default(text_px)
     colours = colours_of(flower.species for flower in flowers)
     for flower in flowers:
-        box, colour = [edge * scale for edge in flower.box], colours[flower.species]
-        draw.rectangle(box, outline=colour, width=max(2, text_px // 7))
-        corner = box[0], max(0, box[1] - 1.3 * text_px)
+        left, top, right, bottom = (edge * scale for edge in flower.box)
+        colour = colours[flower.species]
+        draw.rectangle(
+            (left, top, right, bottom), outline=colour, width=max(2, text_px // 7)
+        )
         draw.text(
-            corner,
+            (left, max(0, top - 1.3 * text_px)),
             flower.species,
-            colour,
-            font,
+            fill=colour,
+            font=font,
             stroke_width=1 + text_px // 20,
             stroke_fill="black",
         )
     draw.text(
         (4, image.height - 4),
         caption,
-        "white",
-        font,
-        "ld",
+        fill="white",
+        font=font,
+        anchor="ld",
         stroke_width=2,
         stroke_fill="black",
     )

@@ -1,4 +1,4 @@
-"""Decoding the next photos while this one is counted."""
+"""Prefetching decodes the next photos on other threads while one is being counted."""
 
 import os
 from collections import deque
@@ -13,15 +13,18 @@ Prepared = TypeVar("Prepared")
 def prefetch(
     prepare: Callable[[Item], Prepared], items: Iterable[Item]
 ) -> Iterator[tuple[Item, Prepared]]:
-    """In order. Only a few results wait at a time, and the caller's own work stays on its thread."""
+    """Yield each item with the result of `prepare`, in the order of the items.
+
+    Only a few results are held at a time, which bounds the memory that is used.
+    """
     workers = min(8, max(1, (os.cpu_count() or 1) - 1))
     waiting: deque[tuple[Item, Future[Prepared]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:
             waiting.append((item, pool.submit(prepare, item)))
             if len(waiting) > workers:
-                done, future = waiting.popleft()
-                yield done, future.result()
+                oldest, future = waiting.popleft()
+                yield oldest, future.result()
         while waiting:
-            done, future = waiting.popleft()
-            yield done, future.result()
+            oldest, future = waiting.popleft()
+            yield oldest, future.result()

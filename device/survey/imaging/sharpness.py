@@ -1,4 +1,7 @@
-"""How sharp a patch of a photo is, whatever its contrast."""
+"""This measures the sharpness of a small patch, such as one labelled flower.
+
+Whole frames are judged in `quality.py`.
+"""
 
 import numpy as np
 
@@ -6,27 +9,31 @@ from survey.geometry import Floats, Pixels
 
 
 def sharpness(patch: Pixels) -> float:
-    """Curvature over slope of the brightness, in the direction where that is least, as motion blurs one way.
+    """Return about 1 for a crisp patch, and less the wider its blur is.
 
-    About 1 for a crisp patch, and falling with the width of the blur.
+    It is the brightness's second derivative over its first, so contrast does not
+    affect it. Motion blurs in one direction, so the worst of four directions decides.
     """
     grey = patch.mean(axis=2, dtype=np.float32)
     if min(grey.shape) < 8:
         return 1.0
-    grey = (
-        grey[1:, 1:] + grey[:-1, 1:] + grey[1:, :-1] + grey[:-1, :-1]
-    )  # Tames sensor noise.
+    # Summing blocks of 2 × 2 pixels suppresses sensor noise.
+    grey = grey[1:, 1:] + grey[:-1, 1:] + grey[1:, :-1] + grey[:-1, :-1]
     middle = grey[1:-1, 1:-1]
-    lines = [
+    # Each direction has the neighbours on either side of a pixel, and a divisor that
+    # makes up for the longer step along a diagonal.
+    directions = [
         (grey[1:-1, :-2], grey[1:-1, 2:], 1.0),
         (grey[:-2, 1:-1], grey[2:, 1:-1], 1.0),
         (grey[:-2, :-2], grey[2:, 2:], 1.3),
         (grey[:-2, 2:], grey[2:, :-2], 1.3),
     ]
-    return min(
-        _rms(before + after - 2 * middle) / (_rms(after - middle) + 1) / step
-        for before, after, step in lines
-    )
+    ratios = []
+    for before, after, step in directions:
+        curvature = _rms(before + after - 2 * middle)
+        slope = _rms(after - middle)
+        ratios.append(curvature / (slope + 1) / step)
+    return min(ratios)
 
 
 def _rms(values: Floats) -> float:
