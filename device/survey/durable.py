@@ -1,4 +1,4 @@
-"""Writing files so that a crash or power cut leaves the old state or the new, never a part."""
+"""These writes leave the old file or the new after a power cut, and never a part."""
 
 import errno
 import os
@@ -9,16 +9,19 @@ PARTIAL_SUFFIX = ".partial"
 
 
 def write_durably(path: Path, data: bytes, private: bool = False) -> None:
+    """Write a temporary file, flush it to disk, and rename it to `path`.
+
+    Only its owner can read a `private` file.
+    """
+    mode = 0o600 if private else 0o666
+
+    def opener(name: str, flags: int) -> int:
+        return os.open(name, flags, mode)
+
     make_folder(path.parent)
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     try:
-        with open(
-            partial,
-            "xb",
-            opener=lambda name, flags: os.open(
-                name, flags, 0o600 if private else 0o666
-            ),
-        ) as file:
+        with open(partial, "xb", opener=opener) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -29,6 +32,7 @@ def write_durably(path: Path, data: bytes, private: bool = False) -> None:
 
 
 def make_folder(folder: Path) -> None:
+    """Create a folder and any missing parents, durably."""
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
@@ -36,16 +40,18 @@ def make_folder(folder: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """A new name is durable only once its folder is. Windows cannot open folders, and journals them."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        except OSError as error:
-            if error.errno not in (
-                errno.EINVAL,
-                errno.ENOTSUP,
-            ):  # Some shared drives cannot.
-                raise
-        finally:
-            os.close(descriptor)
+    """Flush a folder to disk, without which a new name in it is not durable.
+
+    Windows cannot open a folder, and its file system journals names by itself.
+    """
+    if os.name != "posix":
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some shared drives cannot flush a folder.
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+    finally:
+        os.close(descriptor)

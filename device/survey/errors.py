@@ -1,9 +1,12 @@
-"""Errors that are shown to the user as they are: each names the file, the cause and the way out."""
+"""These errors are shown to the user as they are.
+
+Each message names the file, the cause and the way out.
+"""
 
 
 class SurveyError(Exception):
-    """Something the user can mend."""
+    """This is a problem that the user can mend."""
 
 
 class NotAssessed(SurveyError):
-    """A photo that cannot be given a trustworthy count. The message is the reason."""
+    """A photo cannot be given a trustworthy count. The message is the reason."""

@@ -10,11 +10,11 @@ from dwca.read import DwCAReader
 from helpers import MODEL_ID, NOON, box, count_entry, log, run
 from survey.errors import SurveyError
 from survey.ground.position import Position
+from survey.records.backup import back_up
 from survey.records.corrections import Edit
 from survey.records.entries import ModelEntry, Plot, Species, plot_id, site_id
 from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
-from survey.records.upkeep import back_up
 from survey.reports.formats import render
 from survey.reports.publication import Publication
 

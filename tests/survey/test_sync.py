@@ -9,15 +9,17 @@ import pytest
 from helpers import box, count_entry, lines, log, run, write_meadow
 from survey.models.file import STARTER, ModelFile, pack
 from survey.records import exchange
+from survey.records.backup import back_up
 from survey.records.corrections import Edit
 from survey.records.entries import FlowerFix, Plot, Species
 from survey.records.folder import SurveyFolder, sha256
+from survey.records.freeing import free_photos
 from survey.records.status import read_status
-from survey.records.upkeep import back_up, free_photos
 from survey.sync import protocol
+from survey.sync.collecting import collect
 from survey.sync.hub import Hub
 from survey.sync.protocol import Parcel, Unreachable
-from survey.sync.stick import Stick, collect
+from survey.sync.stick import Stick
 from survey.sync.syncing import sync
 
 

@@ -78,7 +78,7 @@ def sync(
 def _once(
     survey: "SurveyFolder", target: str | None, collect: bool, photos: bool
 ) -> "SyncOutcome":
-    from survey.sync import stick, syncing
+    from survey.sync import collecting, stick, syncing
     from survey.sync.pairing import Pairing
 
     with _progress_bars() as progress:
@@ -86,7 +86,7 @@ def _once(
             peer = stick.Stick(Path(target))
             try:
                 return (
-                    stick.collect(survey, peer, progress)
+                    collecting.collect(survey, peer, progress)
                     if collect
                     else syncing.sync(survey, peer, photos, progress)
                 )
@@ -144,7 +144,7 @@ def _show(outcome: "SyncOutcome", collected: bool, as_json: bool) -> None:
 def free(data: Path | None) -> None:
     """Delete this rig's copies of the photos that a hub has confirmed by hash."""
     from survey.records.exchange import photos_in_state
-    from survey.records.upkeep import free_photos
+    from survey.records.freeing import free_photos
 
     survey = options.open_survey(data)
     number, size = free_photos(survey)
@@ -164,7 +164,7 @@ def free(data: Path | None) -> None:
 @options.data
 def backup(target: Path, data: Path | None) -> None:
     """Make or update a consistent copy of the survey in TARGET, even while capture runs."""
-    from survey.records.upkeep import back_up
+    from survey.records.backup import back_up
 
     if problems := back_up(options.open_survey(data), target):
         raise SurveyError("\n".join([f"{target} holds all but these:", *problems]))

@@ -1,4 +1,4 @@
-"""Verifying a survey folder against itself."""
+"""These checks look for damage to a survey folder's database and photos."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -14,20 +14,23 @@ from survey.records.folder import SurveyFolder, sha256
 
 @dataclass(frozen=True, slots=True)
 class PhotoCheck:
+    """This is the result of hashing every photo that should be here."""
+
     verified: int
     freed: int
     problems: list[str]
     unlogged: list[Path]
+    """These photos are in the store and belong to no frame, as after a power cut."""
 
 
 def database_problems(survey: SurveyFolder) -> Iterator[str]:
+    """Yield a message for each fault in the database file or in a journal row."""
     try:
         for (line,) in survey.db.execute("PRAGMA integrity_check").fetchall():
             if line != "ok":
                 yield f"{survey.db.path}: {line}"
-        for position, kind, body in survey.db.execute(
-            "SELECT position, kind, body FROM journal"
-        ):
+        sql = "SELECT position, kind, body FROM journal"
+        for position, kind, body in survey.db.execute(sql):
             try:
                 KINDS[kind].model_validate_json(body)
             except (KeyError, ValidationError):
@@ -37,6 +40,7 @@ def database_problems(survey: SurveyFolder) -> Iterator[str]:
 
 
 def check_photos(survey: SurveyFolder) -> PhotoCheck:
+    """Compare the photo store with what the records say it holds."""
     sql = "SELECT id, suffix, state FROM frames JOIN photos ON frame_id = id"
     states = {
         survey.photo_path(frame_id, suffix): state
@@ -51,16 +55,19 @@ def check_photos(survey: SurveyFolder) -> PhotoCheck:
         if path not in states
     ]
     return PhotoCheck(
-        len(expected) - len(problems), len(states) - len(expected), problems, unlogged
+        verified=len(expected) - len(problems),
+        freed=len(states) - len(expected),
+        problems=problems,
+        unlogged=unlogged,
     )
 
 
 def photo_problem(path: Path) -> str | None:
+    """Return a message if a photo is unreadable, or differs from its name's hash."""
     try:
-        return (
-            None
-            if sha256(path.read_bytes()) == path.stem
-            else f"{path} is damaged: its hash has changed"
-        )
+        data = path.read_bytes()
     except OSError as error:
         return f"{path}: {error.strerror}"
+    if sha256(data) != path.stem:
+        return f"{path} is damaged: its hash has changed"
+    return None

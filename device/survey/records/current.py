@@ -1,14 +1,18 @@
-"""Current counts: the one place where a frame's journal rows become its present state."""
+"""This module replays a frame's journal rows to get the frame's present state.
+
+Nothing is edited in place. Each time, `derive` drops the rows that were undone, picks
+the current count, and applies the corrections. A recount only adds a count to choose
+from, so every correction still applies after it.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal, TypeVar
 
 from survey.dates import is_believable
 from survey.ground.footprint import Footprint
-from survey.records import flowers as flower_rules
 from survey.records.database import Database
 from survey.records.entries import (
     Count,
@@ -20,12 +24,12 @@ from survey.records.entries import (
     Retime,
     Review,
     Ruling,
+    Stamp,
     Undo,
-    plot_id,
-    site_id,
 )
-from survey.records.flowers import Flower
-from survey.records.journal import Journal, Logged
+from survey.records.fixes import corrected
+from survey.records.flowers import Flower, detected, reviewed
+from survey.records.journal import Logged
 from survey.records.status import model_choices
 
 T = TypeVar("T", bound=Entry)
@@ -33,7 +37,10 @@ T = TypeVar("T", bound=Entry)
 
 @dataclass(frozen=True, slots=True)
 class FrameState:
+    """This is a frame as it stands now, with all its corrections applied."""
+
     frame: Frame
+    """This is the frame as it was logged, before any correction."""
     site: str
     plot: str
     taken: datetime
@@ -41,11 +48,11 @@ class FrameState:
     review: Review | None
     flowers: list[Flower]
     left_out: str | None
-    """Why it is not in the totals: voided, retaken, doubtful or repeated."""
+    """This says why it is not in the totals: voided, retaken, doubtful or repeated."""
     history: list[Logged[Entry]]
-    """Its rows that have not been undone."""
-    base: str
-    """The stamp of the row that its flowers start from."""
+    """These are the frame's rows that have not been undone, oldest first."""
+    base: Stamp
+    """The flowers start from this row: the review, or else the count, or the frame."""
 
     @property
     def id(self) -> str:
@@ -55,180 +62,157 @@ class FrameState:
     def status(self) -> Literal["waiting", "counted", "not_assessed"]:
         if self.review:
             return "counted"
-        return (
-            "waiting"
-            if not self.count
-            else "not_assessed"
-            if self.count.reason
-            else "counted"
-        )
+        if not self.count:
+            return "waiting"
+        if self.count.reason:
+            return "not_assessed"
+        return "counted"
 
     @property
     def reason(self) -> str | None:
-        return self.count.reason if self.count and not self.review else None
+        """This says why the frame was not assessed, and is None otherwise."""
+        if self.review or not self.count:
+            return None
+        return self.count.reason
+
+    @property
+    def model_id(self) -> str | None:
+        """This is the model whose count is shown, or whose count was reviewed."""
+        source = self.review or self.count
+        return source.model_id if source else None
 
     @property
     def counts(self) -> dict[str, int]:
+        """This is the number of flowers of each species, the most common first."""
         return dict(Counter(flower.species for flower in self.flowers).most_common())
 
     @property
+    def clock_trusted(self) -> bool:
+        """The time came from a trusted clock, or a person has corrected it."""
+        return self.frame.clock_trusted or bool(self.rows(Retime))
+
+    @property
     def believable_day(self) -> date | None:
-        """None where a clock that was never set, or a file's time, dates it."""
+        """This is the local day, or None if it is from a file or an unset clock."""
         by_camera = self.frame.time_source == "exif" and is_believable(self.taken)
-        return (
-            self.taken.date()
-            if self.frame.clock_trusted or by_camera or self.rows(Retime)
-            else None
-        )
+        if self.clock_trusted or by_camera:
+            return self.taken.date()
+        return None
 
     @property
     def footprint(self) -> Footprint:
         return Footprint(self.frame.area_m2, self.frame.area_basis, self.frame.quadrat)
 
     def rows(self, kind: type[T]) -> list[Logged[T]]:
-        return _of(kind, self.history)
+        """Return the rows of one kind from the history, oldest first."""
+        return _of_kind(kind, self.history)
 
 
 def models_by_preference(db: Database) -> list[ModelEntry]:
+    """Return the models that this copy has chosen, the current one first."""
     return [ModelEntry.model_validate_json(body) for body in model_choices(db)]
 
 
 def current_model(db: Database) -> ModelEntry | None:
-    return next(iter(models_by_preference(db)), None)
+    models = models_by_preference(db)
+    return models[0] if models else None
 
 
 def derive(
     rows: Sequence[Logged[Entry]], model: ModelEntry | None
 ) -> FrameState | None:
-    """None while the frame's own row has not arrived."""
-    undone = {row.entry.supersedes for row in _of(Undo, rows)}
-    history = [
+    """Return a frame's state, given its rows in order and the current model.
+
+    The result is None if the frame's own row has not arrived yet, as during a sync.
+    """
+    history = _without_undone(rows)
+    frame_rows = _of_kind(Frame, history)
+    if not frame_rows:
+        return None
+    # If two copies logged the same photo, the first row holds.
+    frame_row = frame_rows[0]
+    frame = frame_row.entry
+
+    count = _current_count(_of_kind(Count, history), model)
+    review = _last(Review, history)
+    move = _last(Move, history)
+    retime = _last(Retime, history)
+    place = move.entry if move else frame
+    return FrameState(
+        frame=frame,
+        site=place.site,
+        plot=place.plot,
+        taken=retime.entry.taken if retime else frame.taken,
+        count=count.entry if count else None,
+        review=review.entry if review else None,
+        flowers=_flowers(history, count, review),
+        left_out=_left_out(frame, _last(Ruling, history)),
+        history=history,
+        base=(review or count or frame_row).stamp,
+    )
+
+
+def _without_undone(rows: Sequence[Logged[Entry]]) -> list[Logged[Entry]]:
+    """Drop the rows that an `Undo` cancels. A frame's own row cannot be undone."""
+    undone = {row.entry.supersedes for row in _of_kind(Undo, rows)}
+    return [
         row for row in rows if row.stamp not in undone or isinstance(row.entry, Frame)
     ]
-    if not (logged := _of(Frame, history)):
-        return None
-    frame = logged[0].entry
-    count = _current_count(_of(Count, history), model)
-    review, move, retime, ruling = (
-        _last(Review, history),
-        _last(Move, history),
-        _last(Retime, history),
-        _last(Ruling, history),
-    )
-    base = review or count or logged[0]
-    flowers = []
-    if review:
-        fixes = _of(FlowerFix, history[history.index(review) :])
-        flowers = flower_rules.corrected(
-            flower_rules.reviewed(review.entry),
-            base.stamp,
-            [row.entry for row in fixes],
-        )
-    elif count and not count.entry.reason:
-        fixes = _of(FlowerFix, history)
-        flowers = flower_rules.corrected(
-            flower_rules.detected(count.entry), base.stamp, [row.entry for row in fixes]
-        )
-    left_out: str | None = (
-        "doubtful" if frame.doubts else "repeated" if frame.repeats else None
-    )
-    if ruling:
-        left_out = None if ruling.entry.ruling == "accepted" else ruling.entry.ruling
-    place = move.entry if move else frame
-    taken = retime.entry.taken if retime else frame.taken
-    return FrameState(
-        frame,
-        place.site,
-        place.plot,
-        taken,
-        count.entry if count else None,
-        review.entry if review else None,
-        flowers,
-        left_out,
-        history,
-        base.stamp,
-    )
 
 
 def _current_count(
     counts: Sequence[Logged[Count]], model: ModelEntry | None
 ) -> Logged[Count] | None:
-    """Of equally good ones, the latest."""
-    real_id = model.id if model and not model.trial_only else None
+    """Return the best of a frame's counts, and of equally good ones the latest."""
+    real_model_id = None
+    if model and not model.trial_only:
+        real_model_id = model.id
+        # Once a real model is installed, a trial model's count is never shown.
+        counts = [row for row in counts if not row.entry.trial_only]
 
     def merit(row: Logged[Count]) -> tuple[bool, ...]:
-        count = row.entry
-        return (
-            not count.trial_only,
-            not count.reason,
-            count.model_id == real_id,
-            count.threshold is None,
-        )
+        by_real_model = not row.entry.trial_only
+        was_counted = not row.entry.reason
+        by_current_model = row.entry.model_id == real_model_id
+        at_own_thresholds = row.entry.threshold is None
+        return by_real_model, was_counted, by_current_model, at_own_thresholds
 
-    return max(
-        (row for row in reversed(counts) if not (real_id and row.entry.trial_only)),
-        key=merit,
-        default=None,
-    )
+    return max(reversed(counts), key=merit, default=None)
 
 
-def refresh(db: Database, journal: Journal, frame_ids: Iterable[str]) -> None:
-    """Rewrites these frames' rows in the derived tables. Call inside a transaction."""
-    model = current_model(db)
-    for frame_id in frame_ids:
-        if state := derive(journal.about(frame_id), model):
-            _store(db, state)
+def _flowers(
+    history: Sequence[Logged[Entry]],
+    count: Logged[Count] | None,
+    review: Logged[Review] | None,
+) -> list[Flower]:
+    """Return the flowers of the review, or else of the count, with fixes applied."""
+    if review:
+        # A review outranks every count, and already includes the fixes made before it.
+        since_review = history[history.index(review) :]
+        fixes = [row.entry for row in _of_kind(FlowerFix, since_review)]
+        return corrected(reviewed(review.entry), review.stamp, fixes)
+    if count and not count.entry.reason:
+        # Every fix applies, including those made while another count was current.
+        fixes = [row.entry for row in _of_kind(FlowerFix, history)]
+        return corrected(detected(count.entry), count.stamp, fixes)
+    return []
 
 
-def _store(db: Database, state: FrameState) -> None:
-    frame, position, by = state.frame, state.frame.position, state.review or state.count
-    lowest: dict[str, float] = {}
-    for flower in state.flowers:
-        if not flower.checked:
-            lowest[flower.species] = min(flower.score, lowest.get(flower.species, 1))
-    columns = {
-        "id": state.id,
-        "clock": state.rows(Frame)[0].clock,
-        "suffix": frame.suffix,
-        "site_id": site_id(state.site),
-        "plot_id": plot_id(state.site, state.plot),
-        "day": state.taken.date().isoformat(),
-        "taken": state.taken.isoformat(timespec="seconds"),
-        "clock_trusted": frame.clock_trusted or bool(state.rows(Retime)),
-        "device": frame.device,
-        "observer": frame.observer,
-        "latitude": position and position.latitude,
-        "longitude": position and position.longitude,
-        "accuracy_m": position and position.accuracy_m,
-        "area_m2": frame.area_m2,
-        "area_basis": frame.area_basis,
-        "status": state.status,
-        "reason": state.reason,
-        "left_out": state.left_out,
-        "model_id": by and by.model_id,
-        "threshold": state.count.threshold
-        if state.count and not state.review
-        else None,
-        "models_tried": len({row.entry.model_id for row in state.rows(Count)}),
-        "reviewed": bool(state.review),
-        "certainty": min(lowest.values(), default=1),
-    }
-    marks = ", ".join("?" * len(columns))
-    db.execute(
-        f"INSERT OR REPLACE INTO frames ({', '.join(columns)}) VALUES ({marks})",
-        list(columns.values()),
-    )
-    db.execute("DELETE FROM frame_counts WHERE frame_id = ?", [state.id])
-    counts = [
-        (state.id, species, fcus, lowest.get(species))
-        for species, fcus in state.counts.items()
-    ]
-    db.connection.executemany("INSERT INTO frame_counts VALUES (?, ?, ?, ?)", counts)
+def _left_out(frame: Frame, ruling: Logged[Ruling] | None) -> str | None:
+    """Return why a frame is not in the totals. A person's ruling outranks the rig's."""
+    if ruling:
+        return None if ruling.entry.ruling == "accepted" else ruling.entry.ruling
+    if frame.doubts:
+        return "doubtful"
+    if frame.repeats:
+        return "repeated"
+    return None
 
 
-def _of(kind: type[T], rows: Sequence[Logged[Entry]]) -> list[Logged[T]]:
+def _of_kind(kind: type[T], rows: Sequence[Logged[Entry]]) -> list[Logged[T]]:
     return [row for row in rows if type(row.entry) is kind]  # type: ignore[misc]
 
 
 def _last(kind: type[T], rows: Sequence[Logged[Entry]]) -> Logged[T] | None:
-    return next(reversed(_of(kind, rows)), None)
+    matching = _of_kind(kind, rows)
+    return matching[-1] if matching else None

@@ -1,8 +1,12 @@
-"""The SQLite connection: one per thread, in WAL mode, with every commit synced."""
+"""This module opens a survey's SQLite database, in WAL mode with every commit synced.
+
+In this package's SQL, a unary plus, as in `+kind`, keeps SQLite from choosing that
+column's index, and CROSS JOIN fixes the order in which it reads the tables.
+"""
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +16,14 @@ from survey.errors import SurveyError
 SCHEMA_VERSION = 1
 
 
+def placeholders(values: Sized) -> str:
+    """Return "?, ?, ?", with one SQL placeholder for each value."""
+    return ", ".join(["?"] * len(values))
+
+
 class Database:
+    """Each thread that uses this database gets a connection of its own."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._threads = threading.local()
@@ -23,7 +34,8 @@ class Database:
         if version > SCHEMA_VERSION:
             self.close()
             raise SurveyError(
-                f"{path.parent} was written by a newer release of wildflower-survey; upgrade to open it"
+                f"{path.parent} was written by a newer release of wildflower-survey; "
+                "upgrade to open it"
             )
         if version < SCHEMA_VERSION:
             self._migrate()
@@ -39,9 +51,10 @@ class Database:
         return self._threads.connection
 
     def close(self) -> None:
-        """Closes this thread's connection."""
-        if connection := self._threads.__dict__.pop("connection", None):
-            connection.close()
+        """Close this thread's connection."""
+        if hasattr(self._threads, "connection"):
+            self._threads.connection.close()
+            del self._threads.connection
 
     def execute(
         self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()
@@ -51,13 +64,16 @@ class Database:
     def value(
         self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()
     ) -> Any:
-        """The first column of the first row, or None."""
+        """Return the first column of the first row, or None if there is no row."""
         rows = self.execute(sql, parameters).fetchall()
         return rows[0][0] if rows else None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Durable once it ends. One inside another is part of the outer one."""
+        """Commit durably at the end of the block, or roll back if it raises.
+
+        A transaction that is opened inside another is part of the outer one.
+        """
         if self.connection.in_transaction:
             yield
             return
@@ -66,13 +82,17 @@ class Database:
             yield
 
     def _write_lock(self) -> AbstractContextManager[Any]:
-        """SQLite before 3.51.3 can corrupt a WAL when one connection writes while another checkpoints."""
+        """Take a file lock that lets one connection write at a time.
+
+        SQLite before 3.51.3 can corrupt a WAL when one connection writes while
+        another checkpoints.
+        """
         from filelock import FileLock
 
         return FileLock(self.path.with_name(".write.lock")).acquire(poll_interval=0.002)
 
     def _migrate(self) -> None:
-        # Imported only here: it would double the time that `survey status` takes.
+        # Importing this at the top would double the time that `survey status` takes.
         import sqlite_utils
 
         from survey.records.schema import migrations

@@ -1,4 +1,7 @@
-"""What the journal holds. Each class is a kind of row, stored as JSON; its fields are a stored format."""
+"""These classes are the kinds of row that the journal holds.
+
+Each is stored as JSON, so its fields are a stored format.
+"""
 
 import hashlib
 from typing import Annotated, ClassVar, Literal
@@ -19,47 +22,62 @@ from survey.names import place_key, species_key
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Box = tuple[float, float, float, float]
+"""A box is left, top, right and bottom, in pixels of the upright photo."""
 Stamp = str
-"""Names a journal row everywhere: `writer:seq`."""
+"""A stamp, `writer:seq`, names one journal row in every copy of the survey."""
 
 UNASSIGNED = "unassigned"
-"""The site or plot of a frame for which none was given."""
-CHOICE = "model"
-"""The key of the rows that choose a model."""
+"""A frame gets this site or plot if none was given."""
+MODEL_CHOICE_KEY = "model"
+"""The rows that choose the current model have this key."""
 
 
 def site_id(site: str) -> str:
-    return hashlib.sha256(f"site\0{place_key(site)}".encode()).hexdigest()[:16]
+    """Return a site's id, which every copy derives alike from the name."""
+    return _short_hash(f"site\0{place_key(site)}")
 
 
 def plot_id(site: str, plot: str) -> str:
-    return hashlib.sha256(
-        f"plot\0{place_key(site)}\0{place_key(plot)}".encode()
-    ).hexdigest()[:16]
+    """Return a plot's id, which every copy derives alike from the names."""
+    return _short_hash(f"plot\0{place_key(site)}\0{place_key(plot)}")
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class Record(BaseModel):
+    """A record is validated when it is made, and cannot be changed afterwards."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Entry(Record):
+    """An entry is the content of one journal row."""
+
     kind: ClassVar[str]
 
     @property
     def key(self) -> str:
-        """What the entry is about."""
+        """The key says what the entry is about. Rows are looked up by it."""
         raise NotImplementedError
 
     @property
     def only_a_name(self) -> bool:
-        """Such an entry sorts before all others, so that a plot typed in on a rig never hides its description."""
+        """This is true of an entry that says no more than that something exists.
+
+        It sorts before all others, so that a plot whose name was typed in on a rig
+        never hides the description that was imported on the hub.
+        """
         return False
 
 
-# Descriptions. Of those with one key, the last in the logical order holds.
+# These entries are descriptions. Of those with one key, the last one holds.
 
 
 class Site(Entry):
+    """A site is a named group of plots."""
+
     kind = "site"
     name: str
 
@@ -69,11 +87,13 @@ class Site(Entry):
 
 
 class Plot(Entry):
+    """A plot is a place in a site that is visited and photographed."""
+
     kind = "plot"
     site: str
     name: str
     order: int | None = None
-    """Its place in the imported list, which is the order of a round."""
+    """This is its place in the imported list, which is the order of a round."""
     latitude: Latitude | None = None
     longitude: Longitude | None = None
     habitat: str = ""
@@ -89,7 +109,7 @@ class Plot(Entry):
 
 
 class Species(Entry):
-    """None is unknown, never zero."""
+    """This describes a species. A field that is None is unknown, and never zero."""
 
     kind = "species"
     name: str
@@ -108,7 +128,11 @@ class Species(Entry):
 
 
 class ModelEntry(Entry):
-    """A model that made counts. With `chosen`, which never syncs, it became this copy's current model."""
+    """This describes a model that made counts.
+
+    With `chosen`, it also records that the model became this copy's current one. Such
+    a row never syncs, so installing a model writes one row of each sort.
+    """
 
     kind = "model"
     id: Hash
@@ -119,13 +143,15 @@ class ModelEntry(Entry):
 
     @property
     def key(self) -> str:
-        return CHOICE if self.chosen else f"model {self.id}"
+        return MODEL_CHOICE_KEY if self.chosen else f"model {self.id}"
 
 
-# A frame, and everything said about it afterwards.
+# These entries are a frame, and everything that is said about it afterwards.
 
 
 class AboutFrame(Entry):
+    """All entries about one frame have the frame's id as their key."""
+
     frame_id: Hash
 
     @property
@@ -134,7 +160,7 @@ class AboutFrame(Entry):
 
 
 class Frame(AboutFrame):
-    """Its id is its photo's SHA-256."""
+    """A frame is one photo of the ground. Its id is the photo's SHA-256."""
 
     kind = "frame"
     source: str
@@ -144,7 +170,7 @@ class Frame(AboutFrame):
     site: str
     plot: str
     taken: AwareDatetime
-    """With the local offset."""
+    """This time carries the local UTC offset, which decides the day of the visit."""
     time_source: Literal["gps", "exif", "device", "file"]
     clock_trusted: bool
     device_time: AwareDatetime
@@ -158,86 +184,97 @@ class Frame(AboutFrame):
     habitat: str = ""
     notes: str = ""
     doubts: tuple[str, ...] = ()
-    """Why it should be retaken. It stays out of the totals until someone accepts it."""
+    """These are reasons to retake it. It is left out of the totals until accepted."""
     repeats: Hash | None = None
-    """The earlier frame whose ground it shows again."""
+    """This is the earlier frame whose ground it shows again."""
     demo: bool = False
 
 
 class Count(AboutFrame):
-    """One model on one frame."""
+    """A count is one model's result for one frame. A recount adds another."""
 
     kind = "count"
     model_id: Hash
     trial_only: bool
     backend: str
     threshold: float | None = None
-    """Where one was used in place of the model's own."""
+    """This is set if one threshold was used in place of the model's own."""
     reason: str | None = None
-    """Why the frame was not assessed; None if it was counted."""
+    """This says why the frame was not assessed, and is None if it was counted."""
     species: tuple[str, ...] = ()
     detections: tuple[tuple[Box, tuple[tuple[int, float], ...]], ...] = ()
-    """Each box with its five best species, as indexes into `species`, and their scores."""
+    """Each is a box with its best guesses, as (index into `species`, score)."""
 
     @model_validator(mode="after")
-    def _named(self) -> "Count":
-        used = {
-            index for _, guesses in self.detections for index, _ in guesses or [(-1, 0)]
-        }
-        if not used.issubset(range(len(self.species))):
-            raise ValueError("a detection has no species")
+    def _require_species(self) -> "Count":
+        known = range(len(self.species))
+        for _, guesses in self.detections:
+            if not guesses or not all(index in known for index, _ in guesses):
+                raise ValueError("a detection has no species")
         return self
 
 
 class Correction(AboutFrame):
+    """A correction is something that a person said about a frame afterwards."""
+
     author: str
     made: AwareDatetime
     batch: str
-    """Shared by the corrections of one action, which are undone together."""
+    """The corrections of one action share this id, and are undone together."""
     supersedes: Stamp
 
 
 class Move(Correction):
+    """A move assigns the frame to another site and plot."""
+
     kind = "move"
     site: str
     plot: str
 
 
 class Retime(Correction):
+    """A retime corrects when the frame was taken."""
+
     kind = "retime"
     taken: AwareDatetime
 
 
 class Ruling(Correction):
+    """A ruling lets the frame into the totals, or leaves it out of them."""
+
     kind = "ruling"
     ruling: Literal["accepted", "voided", "retaken"]
     replaced_by: Hash | None = None
 
 
 class FlowerFix(Correction):
-    """Placed by its box, so that it still applies after a recount."""
+    """A fix renames, moves, deletes or adds one flower.
+
+    It names the flower by a box, and not by its place in a count, so that it still
+    applies after a recount. `fixes.py` does the matching.
+    """
 
     kind = "flower"
     origin: Box
-    """The flower's box when it was first detected or added."""
+    """This is the flower's box when it was first detected or added."""
     box: Box
     species: str | None
-    """None: there is no flower here."""
+    """None means that there is no flower here."""
     added_to: Stamp | None = None
-    """For a missed flower, the count that missed it."""
+    """For a flower that a person added, this is the count or review that lacked it."""
 
 
 class Review(Correction):
-    """These are all the frame's flowers, whatever any model says."""
+    """A review lists all of a frame's flowers. It outranks even a later count."""
 
     kind = "review"
     model_id: Hash | None
     flowers: tuple[tuple[Box, str, bool], ...]
-    """Box, species, and whether a person added it."""
+    """Each is a box, a species, and whether a person added the flower."""
 
 
 class Undo(Correction):
-    """Cancels the row that it supersedes."""
+    """An undo cancels the row that it supersedes."""
 
     kind = "undo"
 
@@ -259,3 +296,7 @@ KINDS: dict[str, type[Entry]] = {
         Undo,
     )
 }
+DESCRIPTIONS = (Site.kind, Plot.kind, Species.kind)
+CORRECTIONS = tuple(
+    name for name, kind in KINDS.items() if issubclass(kind, Correction)
+)

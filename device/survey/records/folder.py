@@ -1,4 +1,4 @@
-"""A survey folder, and the operations that every command builds on."""
+"""A survey folder holds a journal, photos and models. Every command builds on it."""
 
 import hashlib
 import shutil
@@ -9,12 +9,12 @@ from typing import Literal
 from survey.durable import make_folder, write_durably
 from survey.errors import SurveyError
 from survey.models.file import STARTER, ModelFile
-from survey.records import current
+from survey.records import current, derived
 from survey.records.current import FrameState
-from survey.records.database import Database
+from survey.records.database import Database, placeholders
 from survey.records.entries import (
-    CHOICE,
     KINDS,
+    MODEL_CHOICE_KEY,
     AboutFrame,
     Entry,
     Frame,
@@ -27,10 +27,24 @@ from survey.records.local_state import LocalState
 from survey.records.status import open_database
 
 PhotoState = Literal["held", "sent", "confirmed", "freed", "collected"]
-"""On a rig: only here; also on a stick; verified by a hub; deleted after that. On a hub: collected."""
+"""This says where a frame's photo is, as far as this copy knows.
+
+- held: it is only here.
+- sent: it is here and on a stick.
+- confirmed: it is here, and a hub has verified its own copy by hash.
+- freed: it was confirmed, and has been deleted here.
+- collected: this copy is a hub, and received it from a rig.
+"""
+
+MIN_RESERVE_BYTES = 16 << 20
+MAX_RESERVE_BYTES = 500 << 20
+TYPICAL_PHOTO_BYTES = 12_000_000
+"""A 30-megapixel JPEG is about this large."""
 
 
 class SurveyFolder:
+    """This is one copy of a survey, on a rig or on a hub."""
+
     def __init__(self, folder: Path, create: bool = False) -> None:
         self.folder = folder
         if create:
@@ -40,62 +54,72 @@ class SurveyFolder:
         self.local = LocalState(self.db)
 
     def add(self, *entries: Entry) -> None:
-        """All of them or none, and durable on return."""
+        """Add all these entries or none. They are durable when this returns."""
         with self.db.transaction():
             self._derive(self.journal.append(entries))
 
     def receive(self, rows: Iterable[JournalRow]) -> list[JournalRow]:
-        """Takes in another copy's rows, and returns those that were new."""
+        """Take in another copy's rows, and return those that were new."""
         with self.db.transaction():
             new = self.journal.insert(rows)
             self._derive(new)
         return new
 
     def _derive(self, rows: Sequence[JournalRow]) -> None:
-        for demo in {
+        """Bring the local state and the derived tables up to date with new rows."""
+        demo_flags = {
             Frame.model_validate_json(row.body).demo
             for row in rows
             if row.kind == Frame.kind
-        }:
+        }
+        for demo in demo_flags:
             self.require_kind(demo)
             self.local.demo = demo
-        touched = {row.key for row in rows if issubclass(KINDS[row.kind], AboutFrame)}
-        if any(row.key == CHOICE for row in rows):
-            trial = [
-                model.id
-                for model in self.journal.of_kind(ModelEntry)
-                if model.trial_only
-            ]
-            sql = f"SELECT id FROM frames WHERE models_tried > 1 OR model_id IN ({', '.join('?' * len(trial))})"
-            touched.update(frame_id for (frame_id,) in self.db.execute(sql, trial))
-        current.refresh(self.db, self.journal, sorted(touched))
+
+        changed = {row.key for row in rows if issubclass(KINDS[row.kind], AboutFrame)}
+        if any(row.key == MODEL_CHOICE_KEY for row in rows):
+            changed.update(self._frames_that_depend_on_the_model())
+        derived.refresh(self.db, self.journal, sorted(changed))
+
+    def _frames_that_depend_on_the_model(self) -> list[str]:
+        """Return the frames whose current count may change with the current model."""
+        models = self.journal.of_kind(ModelEntry)
+        trial_ids = [model.id for model in models if model.trial_only]
+        sql = f"""
+            SELECT id FROM frames
+            WHERE models_tried > 1 OR model_id IN ({placeholders(trial_ids)})"""
+        return [frame_id for (frame_id,) in self.db.execute(sql, trial_ids)]
 
     def rebuild(self) -> None:
-        """Derives the current counts again from the journal alone."""
+        """Fill the derived tables afresh from the journal alone."""
         with self.db.transaction():
             self.db.execute("DELETE FROM frames")
             self.db.execute("DELETE FROM frame_counts")
-            keys = self.db.execute(
-                "SELECT DISTINCT key FROM journal WHERE kind = 'frame' ORDER BY key"
-            ).fetchall()
-            current.refresh(self.db, self.journal, (key for (key,) in keys))
+            sql = "SELECT DISTINCT key FROM journal WHERE kind = 'frame' ORDER BY key"
+            frame_ids = [frame_id for (frame_id,) in self.db.execute(sql)]
+            derived.refresh(self.db, self.journal, frame_ids)
 
     def require_kind(self, demo: bool) -> None:
+        """Refuse to mix demo frames and real frames in one folder."""
         if self.local.demo not in (None, demo):
             held, offered = ("real", "demo") if demo else ("demo", "real")
             raise SurveyError(
-                f"{self.folder} holds {held} frames; give {offered} frames their own folder with --data"
+                f"{self.folder} holds {held} frames; "
+                f"give {offered} frames their own folder with --data"
             )
 
     # Frames
 
     def frame(self, frame_id: str) -> FrameState | None:
+        """Return a frame's present state, or None if it is not logged here."""
         return current.derive(self.journal.about(frame_id), self.current_model())
 
     def existing(self, frame_id: str) -> FrameState:
-        if state := self.frame(frame_id):
-            return state
-        raise SurveyError(f"{self.folder} has no frame {frame_id}")
+        """Return the present state of a frame that must be logged here."""
+        state = self.frame(frame_id)
+        if state is None:
+            raise SurveyError(f"{self.folder} has no frame {frame_id}")
+        return state
 
     def photo_path(self, frame_id: str, suffix: str) -> Path:
         return self.folder / "photos" / frame_id[:2] / f"{frame_id}{suffix}"
@@ -104,33 +128,41 @@ class SurveyFolder:
         return self.photo_path(state.id, state.frame.suffix)
 
     def store_photo(self, frame_id: str, suffix: str, photo: bytes) -> None:
-        """Comes before `log_frame`, so that no row ever names a photo that is not on the disk."""
+        """Write a photo durably.
+
+        Call it before `log_frame`, so that no row names a photo that is not on disk.
+        """
         if self.room_bytes() < len(photo):
             raise SurveyError(
-                f"the disk of {self.folder} is full, so the photo was NOT saved; nothing logged is lost. "
+                f"the disk of {self.folder} is full, so the photo was NOT saved; "
+                "nothing logged is lost. "
                 "Make room with `survey sync` and `survey free`"
             )
         write_durably(self.photo_path(frame_id, suffix), photo)
 
     def room_bytes(self) -> int:
-        """For photos. The rest is kept for the database, so that counts and corrections always fit."""
+        """Return the free space that photos may use.
+
+        A reserve is kept for the database, so that counts and corrections always fit.
+        """
         disk = shutil.disk_usage(self.folder)
-        return max(0, disk.free - min(max(disk.total // 20, 16 << 20), 500 << 20))
+        reserve = min(max(disk.total // 20, MIN_RESERVE_BYTES), MAX_RESERVE_BYTES)
+        return max(0, disk.free - reserve)
 
     def room_photos(self) -> int:
-        """At the size of the last photo, or of a 30-megapixel one."""
-        return self.room_bytes() // (self.local.photo_bytes or 12_000_000)
+        """Return how many more photos fit, if they are as large as the last one."""
+        return self.room_bytes() // (self.local.photo_bytes or TYPICAL_PHOTO_BYTES)
 
     def log_frame(self, frame: Frame, *also: Entry) -> None:
+        """Log a frame whose photo is stored, in one transaction with `also`."""
+        photo = self.photo_path(frame.frame_id, frame.suffix)
         with self.db.transaction():
             self.add(*self.new_places(frame.site, frame.plot), frame, *also)
             self.set_photo_state(frame.frame_id, "held")
-            self.local.photo_bytes = (
-                self.photo_path(frame.frame_id, frame.suffix).stat().st_size
-            )
+            self.local.photo_bytes = photo.stat().st_size
 
     def photo_state(self, frame_id: str) -> PhotoState | None:
-        """None for a photo that has never been here."""
+        """Return a photo's state, or None if it has never been here."""
         return self.db.value("SELECT state FROM photos WHERE frame_id = ?", [frame_id])
 
     def set_photo_state(self, frame_id: str, state: PhotoState) -> None:
@@ -140,7 +172,7 @@ class SurveyFolder:
             )
 
     def new_places(self, site: str, plot: str) -> list[Entry]:
-        """The entries that a site and plot still lack."""
+        """Return an entry for the site and for the plot, each only if it is new."""
         return [
             place
             for place in (Site(name=site), Plot(site=site, name=plot))
@@ -148,9 +180,13 @@ class SurveyFolder:
         ]
 
     def waiting(self) -> list[str]:
-        """The counting queue, oldest first: frames without a current count whose photo is here."""
-        sql = """SELECT id FROM frames JOIN photos ON frame_id = id
-                 WHERE status = 'waiting' AND state != 'freed' ORDER BY clock"""
+        """Return the counting queue, oldest first.
+
+        It holds the frames that have no current count and whose photo is here.
+        """
+        sql = """
+            SELECT id FROM frames JOIN photos ON frame_id = id
+            WHERE status = 'waiting' AND state != 'freed' ORDER BY clock"""
         return [frame_id for (frame_id,) in self.db.execute(sql)]
 
     # Models
@@ -162,28 +198,31 @@ class SurveyFolder:
         return self.folder / "models" / f"{model_id}.wfm"
 
     def model_file(self) -> ModelFile:
-        """The latest real model that is installed here, or else the latest trial one, or the starter."""
+        """Load the most preferred model whose file is here, or else the starter."""
         for model in current.models_by_preference(self.db):
-            if self.model_path(model.id).exists():
-                file = ModelFile.load(self.model_path(model.id))
-                if file.id != model.id:
-                    raise SurveyError(
-                        f"{file.path} is damaged; install it again with `survey model install`"
-                    )
-                return file
+            path = self.model_path(model.id)
+            if not path.exists():
+                continue
+            file = ModelFile.load(path)
+            if file.id != model.id:
+                raise SurveyError(
+                    f"{file.path} is damaged; "
+                    "install it again with `survey model install`"
+                )
+            return file
         return ModelFile.load(STARTER)
 
     def install_model(self, file: ModelFile) -> None:
-        """Makes it the current model. It must have passed its self-test."""
-        card, in_use = file.card, self.current_model()
+        """Make this the current model. It must have passed its self-test."""
+        card = file.card
+        in_use = self.current_model()
         if card.trial_only and in_use and not in_use.trial_only:
             raise SurveyError(
-                f"{self.folder} uses the model {in_use.name}, which a trial model cannot replace"
+                f"{self.folder} uses the model {in_use.name}, "
+                "which a trial model cannot replace"
             )
         path = self.model_path(file.id)
-        if file.path != STARTER and not (
-            path.exists() and sha256(path.read_bytes()) == file.id
-        ):
+        if file.path != STARTER and not has_hash(path, file.id):
             write_durably(path, file.path.read_bytes())
         if not in_use or in_use.id != file.id:
             choice = ModelEntry(
@@ -192,8 +231,15 @@ class SurveyFolder:
                 species=card.species,
                 trial_only=card.trial_only,
             )
-            self.add(choice.model_copy(update={"chosen": False}), choice)
+            # The description syncs, and the choice stays in this copy.
+            description = choice.model_copy(update={"chosen": False})
+            self.add(description, choice)
 
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def has_hash(path: Path, digest: str) -> bool:
+    """Tell whether a file exists and has this SHA-256."""
+    return path.exists() and sha256(path.read_bytes()) == digest

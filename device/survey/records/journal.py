@@ -1,4 +1,8 @@
-"""The journal: rows that are only added, in an order that every copy agrees on."""
+"""The journal is a list of rows that only grows, in an order all copies agree on.
+
+Rows are ordered by a logical (Lamport) clock, and then by writer. The wall clock plays
+no part, because a rig's may be wrong.
+"""
 
 import secrets
 from collections.abc import Iterable
@@ -12,10 +16,11 @@ E = TypeVar("E", bound=Entry, covariant=True)
 
 
 class JournalRow(NamedTuple):
-    """As stored and as synced."""
+    """This is a row as it is stored and synced, with its entry as JSON in `body`."""
 
     writer: str
     seq: int
+    """Each writer numbers its own rows from 1."""
     clock: int
     kind: str
     key: str
@@ -24,63 +29,72 @@ class JournalRow(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Logged(Generic[E]):
+    """This is a row that has been read back, with its entry parsed."""
+
     stamp: Stamp
     clock: int
     entry: E
 
 
 class Journal:
+    """A journal reads every writer's rows, and appends as one writer of its own."""
+
     def __init__(self, db: Database) -> None:
         self.db = db
-        # Drawn per process and never stored, so cloned cards and restored backups cannot collide.
+        # The id is drawn afresh each time, so that a cloned SD card or a restored
+        # backup never writes rows under the same stamps as its original.
         self.writer = secrets.token_hex(8)
 
     def append(self, entries: Iterable[Entry]) -> list[JournalRow]:
-        """Call inside a transaction. New rows sort after everything that this copy has seen."""
-        seq = (
-            self.db.value(
-                "SELECT max(seq) FROM journal WHERE writer = ?", [self.writer]
-            )
-            or 0
-        )
-        clock = self.db.value("SELECT max(clock) FROM journal") or 0
+        """Add entries that sort after every row that this copy has seen.
+
+        Call it in a transaction.
+        """
+        sql = "SELECT max(seq) FROM journal WHERE writer = ?"
+        last_seq = self.db.value(sql, [self.writer]) or 0
+        last_clock = self.db.value("SELECT max(clock) FROM journal") or 0
         return self.insert(
             JournalRow(
-                self.writer,
-                seq + step,
-                0 if entry.only_a_name else clock + step,
-                entry.kind,
-                entry.key,
-                entry.model_dump_json(exclude_defaults=True),
+                writer=self.writer,
+                seq=last_seq + step,
+                clock=0 if entry.only_a_name else last_clock + step,
+                kind=entry.kind,
+                key=entry.key,
+                body=entry.model_dump_json(exclude_defaults=True),
             )
             for step, entry in enumerate(entries, 1)
         )
 
     def insert(self, rows: Iterable[JournalRow]) -> list[JournalRow]:
-        """Returns those that were new."""
-        sql = "INSERT OR IGNORE INTO journal (writer, seq, clock, kind, key, body) VALUES (?, ?, ?, ?, ?, ?)"
-        return [row for row in rows if self.db.execute(sql, row).rowcount]
+        """Store the rows that are not here yet, and return those."""
+        sql = """
+            INSERT OR IGNORE INTO journal (writer, seq, clock, kind, key, body)
+            VALUES (?, ?, ?, ?, ?, ?)"""
+        new = []
+        for row in rows:
+            if self.db.execute(sql, row).rowcount:
+                new.append(row)
+        return new
 
     def about(self, key: str) -> list[Logged[Entry]]:
-        """In the logical order."""
-        sql = "SELECT writer, seq, clock, kind, body FROM journal WHERE key = ? ORDER BY clock, writer"
+        """Return all rows with this key, oldest first."""
+        sql = """
+            SELECT writer, seq, clock, kind, body FROM journal
+            WHERE key = ? ORDER BY clock, writer"""
         return [
             Logged(f"{writer}:{seq}", clock, KINDS[kind].model_validate_json(body))
             for writer, seq, clock, kind, body in self.db.execute(sql, [key])
         ]
 
     def described(self, kind: type[E], key: str) -> E | None:
-        """The description that holds for one key."""
-        return next(
-            (
-                row.entry
-                for row in reversed(self.about(key))
-                if isinstance(row.entry, kind)
-            ),
-            None,
-        )
+        """Return the latest entry of this kind for one key."""
+        for row in reversed(self.about(key)):
+            if isinstance(row.entry, kind):
+                return row.entry
+        return None
 
     def of_kind(self, kind: type[E]) -> list[E]:
+        """Return every entry of this kind, oldest first."""
         sql = "SELECT body FROM journal WHERE kind = ? ORDER BY clock, writer"
         return [
             kind.model_validate_json(body)
@@ -88,5 +102,5 @@ class Journal:
         ]
 
     def latest(self, kind: type[E]) -> dict[str, E]:
-        """The description that holds, per key."""
+        """Return the latest entry of this kind for each key."""
         return {entry.key: entry for entry in self.of_kind(kind)}

@@ -1,4 +1,4 @@
-"""Finding frames in the derived tables."""
+"""These queries find frames in the derived tables."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -8,13 +8,17 @@ from typing import Any
 
 from survey.errors import SurveyError
 from survey.names import place_key
+from survey.records.database import placeholders
 from survey.records.entries import ModelEntry, Plot, site_id
 from survey.records.folder import SurveyFolder
+
+TOTAL_FCUS = "(SELECT total(fcus) FROM frame_counts WHERE frame_id = id) AS fcus"
+"""This SQL adds a frame's total over all species to a query on `frames`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Which frames. Dates are local and inclusive."""
+    """A scope selects frames by place and day. Its dates are local and inclusive."""
 
     site: str | None = None
     plot: str | None = None
@@ -22,14 +26,20 @@ class Scope:
     until: date | None = None
 
     def where(self, survey: SurveyFolder) -> tuple[str, list[Any]]:
-        """A condition on `site_id`, `plot_id` and `day`. A name that the survey lacks is an error."""
-        terms, values = ["1"], []
+        """Return an SQL condition on `site_id`, `plot_id` and `day`, and its values.
+
+        A site or plot that the survey does not have is an error.
+        """
+        terms = []
+        values = []
         if self.site:
             if not survey.journal.about(site_id(self.site)):
                 raise SurveyError(
-                    f"{survey.folder} has no site {self.site}; `survey plots list` shows them"
+                    f"{survey.folder} has no site {self.site}; "
+                    "`survey plots list` shows them"
                 )
-            terms, values = ["site_id = ?"], [site_id(self.site)]
+            terms.append("site_id = ?")
+            values.append(site_id(self.site))
         if self.plot:
             plots = [
                 key
@@ -38,35 +48,39 @@ class Scope:
             ]
             if not plots:
                 raise SurveyError(
-                    f"{survey.folder} has no plot {self.plot}; `survey plots list` shows them"
+                    f"{survey.folder} has no plot {self.plot}; "
+                    "`survey plots list` shows them"
                 )
-            terms.append(f"plot_id IN ({', '.join('?' * len(plots))})")
+            terms.append(f"plot_id IN ({placeholders(plots)})")
             values += plots
-        for comparison, day in ((">=", self.since), ("<=", self.until)):
-            if day:
-                terms.append(f"day {comparison} ?")
-                values.append(day.isoformat())
-        return " AND ".join(terms), values
+        if self.since:
+            terms.append("day >= ?")
+            values.append(self.since.isoformat())
+        if self.until:
+            terms.append("day <= ?")
+            values.append(self.until.isoformat())
+        return " AND ".join(terms) or "1", values
 
 
 def list_frames(
     survey: SurveyFolder, scope: Scope, last: int = -1
 ) -> list[sqlite3.Row]:
-    """In the order of logging, each with its total of `fcus`."""
+    """Return all frames or the `last` few, oldest first, each with its total `fcus`."""
     where, values = scope.where(survey)
-    sql = f"""SELECT *, (SELECT total(fcus) FROM frame_counts WHERE frame_id = id) AS fcus
-              FROM frames WHERE {where} ORDER BY clock DESC LIMIT ?"""
-    return survey.db.execute(sql, [*values, last]).fetchall()[::-1]
+    sql = (
+        f"SELECT *, {TOTAL_FCUS} FROM frames WHERE {where} ORDER BY clock DESC LIMIT ?"
+    )
+    newest_first = survey.db.execute(sql, [*values, last]).fetchall()
+    return newest_first[::-1]
 
 
 def has_frames(survey: SurveyFolder, plot_id: str) -> bool:
-    return bool(
-        survey.db.value("SELECT 1 FROM frames WHERE plot_id = ? LIMIT 1", [plot_id])
-    )
+    sql = "SELECT 1 FROM frames WHERE plot_id = ? LIMIT 1"
+    return bool(survey.db.value(sql, [plot_id]))
 
 
 def any_trial(survey: SurveyFolder, frames: Iterable[sqlite3.Row]) -> bool:
-    """Whether any of these frames shows a trial model's count."""
+    """Tell whether any of these frames shows a trial model's count."""
     trial = {
         model.id for model in survey.journal.of_kind(ModelEntry) if model.trial_only
     }
@@ -74,28 +88,30 @@ def any_trial(survey: SurveyFolder, frames: Iterable[sqlite3.Row]) -> bool:
 
 
 def frame_starting(survey: SurveyFolder, prefix: str) -> str:
-    """A frame's id from its first characters, or the word "last"."""
+    """Return the id of the one frame that starts so. The prefix may also be `last`."""
     if prefix == "last":
         rows = survey.db.execute(
             "SELECT id FROM frames ORDER BY clock DESC LIMIT 1"
         ).fetchall()
     else:
+        # Ids are hexadecimal, so "g" sorts after anything that can follow the prefix.
         sql = "SELECT id FROM frames WHERE id >= :start AND id < :start || 'g' LIMIT 2"
         rows = survey.db.execute(sql, {"start": prefix.lower()}).fetchall()
     if len(rows) != 1:
-        raise SurveyError(
-            f"{'several frames start' if rows else 'no frame starts'} with {prefix}; `survey frames` lists them"
-        )
+        problem = "several frames start" if rows else "no frame starts"
+        raise SurveyError(f"{problem} with {prefix}; `survey frames` lists them")
     return rows[0][0]
 
 
 def last_kept(survey: SurveyFolder, plot_id: str, day: date) -> str | None:
-    """The visit's latest frame that is not left out of the totals."""
-    sql = "SELECT id FROM frames WHERE plot_id = ? AND day = ? AND left_out IS NULL ORDER BY +clock DESC LIMIT 1"
+    """Return the visit's latest frame that is not left out of the totals."""
+    sql = """
+        SELECT id FROM frames WHERE plot_id = ? AND day = ? AND left_out IS NULL
+        ORDER BY +clock DESC LIMIT 1"""
     return survey.db.value(sql, [plot_id, day.isoformat()])
 
 
 def last_at(survey: SurveyFolder, plot_id: str) -> str | None:
-    """The last frame that this copy logged, if it is still of that plot."""
+    """Return the last frame that this copy logged, if it is still of that plot."""
     sql = "SELECT id FROM frames WHERE id = ? AND plot_id = ?"
     return survey.db.value(sql, [survey.local.last_frame, plot_id])

@@ -1,4 +1,7 @@
-"""The database's migrations. A released one is never edited: add another, and raise `SCHEMA_VERSION`."""
+"""These are the database's migrations.
+
+Never edit one that has been released. Add another, and raise `SCHEMA_VERSION`.
+"""
 
 from sqlite_utils import Database, Migrations
 
@@ -19,21 +22,25 @@ CREATE TABLE journal (
 CREATE INDEX journal_by_key ON journal (key, clock, writer);
 CREATE INDEX journal_by_kind ON journal (kind, clock, writer);
 CREATE INDEX journal_by_clock ON journal (clock);
-CREATE INDEX journal_by_batch ON journal (json_extract(body, '$.batch')) WHERE kind NOT IN ('frame', 'count');
+CREATE INDEX journal_by_batch ON journal (json_extract(body, '$.batch')) \
+WHERE kind NOT IN ('frame', 'count');
 """
 
-# What only this copy of the survey knows.
+# These tables hold what only this copy of the survey knows. They never sync.
 _LOCAL = """
 CREATE TABLE local (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE photos (
     frame_id TEXT PRIMARY KEY,
-    state TEXT NOT NULL CHECK (state IN ('held', 'sent', 'confirmed', 'freed', 'collected'))
+    state TEXT NOT NULL CHECK (state IN ('held', 'sent', 'confirmed', \
+'freed', 'collected'))
 ) WITHOUT ROWID;
 CREATE INDEX photos_by_state ON photos (state);
-CREATE TABLE tokens (hash TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE tokens (hash TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL) \
+WITHOUT ROWID;
 """
 
-# Derived from the journal by `current.py`, and rebuilt by `survey check --rebuild`.
+# `derived.py` fills these tables from the journal, and `survey check --rebuild` does
+# so afresh.
 _DERIVED = """
 CREATE TABLE frames (
     id TEXT PRIMARY KEY,

@@ -1,6 +1,10 @@
-"""What is logged and what is unsynced. It imports little, so that it answers at once."""
+"""This module opens a survey and sums up what is logged, counted and unsynced.
+
+It imports very little, not even pydantic, so that `survey status` answers at once.
+"""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,13 +14,15 @@ from survey.records.database import Database
 
 @dataclass(frozen=True, slots=True)
 class Status:
+    """A status gives the numbers of frames in each state, and the current model."""
+
     frames: int = 0
     counted: int = 0
     not_assessed: int = 0
     waiting: int = 0
     left_out: int = 0
     unsynced: int = 0
-    """Frames whose photo has not left this device."""
+    """This many frames have a photo that has not left this device."""
     model: str | None = None
     trial_only: bool = False
 
@@ -28,7 +34,8 @@ def is_survey(folder: Path) -> bool:
 def open_database(folder: Path, create: bool = False) -> Database:
     if not create and not is_survey(folder):
         raise SurveyError(
-            f"{folder} is not a survey folder: it has no survey.db. Name one with --data"
+            f"{folder} is not a survey folder: it has no survey.db. "
+            "Name one with --data"
         )
     return Database(folder / "survey.db")
 
@@ -46,20 +53,22 @@ def model_choices(db: Database) -> list[str]:
 
 
 def read_status(db: Database) -> Status:
-    groups = db.execute(
-        "SELECT status, left_out, count(*) FROM frames GROUP BY status, left_out"
-    ).fetchall()
-    by_status = {
-        name: sum(n for status, _, n in groups if status == name)
-        for name in ("counted", "not_assessed", "waiting")
-    }
+    by_status: Counter[str] = Counter()
+    left_out = 0
+    sql = "SELECT status, left_out, count(*) FROM frames GROUP BY status, left_out"
+    for status, why_left_out, frames in db.execute(sql):
+        by_status[status] += frames
+        if why_left_out:
+            left_out += frames
     choices = model_choices(db)
     model = json.loads(choices[0]) if choices else {}
     return Status(
         frames=sum(by_status.values()),
-        left_out=sum(n for _, left_out, n in groups if left_out),
+        counted=by_status["counted"],
+        not_assessed=by_status["not_assessed"],
+        waiting=by_status["waiting"],
+        left_out=left_out,
         unsynced=db.value("SELECT count(*) FROM photos WHERE state = 'held'"),
         model=model.get("name"),
         trial_only=model.get("trial_only", False),
-        **by_status,
     )

@@ -1,4 +1,4 @@
-"""What reports and recounts read."""
+"""These queries read many frames at once, for reports and recounts."""
 
 import json
 from collections.abc import Iterator
@@ -9,10 +9,16 @@ from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 
 Treatment = tuple[str | None, float | None, bool]
-"""A frame's model, any threshold used in place of the model's own, and whether it was reviewed."""
+"""A treatment says how a frame was counted.
+
+It holds the model's id, any threshold that was used in place of the model's own, and
+whether a person reviewed the frame.
+"""
 
 
 class FrameTally(NamedTuple):
+    """A tally is a frame's row of the `frames` table, with its counts by species."""
+
     id: str
     suffix: str
     plot_id: str
@@ -29,7 +35,7 @@ class FrameTally(NamedTuple):
     threshold: float | None
     reviewed: bool
     counts_json: str
-    """Parsed on demand: a season's counts take several times the memory as dictionaries."""
+    """This stays JSON until it is needed. Dictionaries take several times the room."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -41,21 +47,30 @@ class FrameTally(NamedTuple):
 
 
 def frame_tallies(survey: SurveyFolder, scope: Scope) -> list[FrameTally]:
-    """From one statement, so that a sync in progress cannot make them disagree."""
+    """Return a tally of each frame in the scope.
+
+    One statement reads them all, so that a sync in progress cannot make them disagree.
+    """
     where, values = scope.where(survey)
-    sql = f"""SELECT {", ".join(FrameTally._fields[:-1])},
-                     (SELECT json_group_object(species, fcus) FROM frame_counts WHERE frame_id = id)
-              FROM frames WHERE {where}"""
+    columns = [name for name in FrameTally._fields if name != "counts_json"]
+    sql = f"""
+        SELECT {", ".join(columns)}, (
+            SELECT json_group_object(species, fcus) FROM frame_counts
+            WHERE frame_id = id
+        )
+        FROM frames WHERE {where}"""
     return list(map(FrameTally._make, survey.db.execute(sql, values)))
 
 
 def unlisted_model(survey: SurveyFolder, model_id: str) -> ModelEntry:
-    """A model whose own row has not arrived, as far as its counts describe it."""
-    sql = """SELECT DISTINCT species FROM frames JOIN frame_counts ON frame_id = id
-             WHERE model_id = ? AND lowest_score IS NOT NULL"""
+    """Describe a model from its counts, because its own row has not arrived."""
+    sql = """
+        SELECT DISTINCT species FROM frames JOIN frame_counts ON frame_id = id
+        WHERE model_id = ? AND lowest_score IS NOT NULL"""
     species = tuple(name for (name,) in survey.db.execute(sql, [model_id]))
-    sql = """SELECT json_extract(body, '$.trial_only') FROM journal
-             WHERE kind = 'count' AND json_extract(body, '$.model_id') = ? LIMIT 1"""
+    sql = """
+        SELECT json_extract(body, '$.trial_only') FROM journal
+        WHERE kind = 'count' AND json_extract(body, '$.model_id') = ? LIMIT 1"""
     return ModelEntry(
         id=model_id,
         name="model",
@@ -65,13 +80,21 @@ def unlisted_model(survey: SurveyFolder, model_id: str) -> ModelEntry:
 
 
 def ever_recorded(survey: SurveyFolder, site_id: str) -> Iterator[str]:
-    """Species of any day, frame, count or correction at a site, with repeats. The cheap ones come first."""
-    sql = "SELECT DISTINCT species FROM frames JOIN frame_counts ON frame_id = id WHERE site_id = ?"
+    """Yield every species that any count or correction has ever named at a site.
+
+    Names may repeat. Those of the current counts come first, as they are quick to read.
+    """
+    sql = """
+        SELECT DISTINCT species FROM frames JOIN frame_counts ON frame_id = id
+        WHERE site_id = ?"""
     yield from [name for (name,) in survey.db.execute(sql, [site_id])]
-    # A counted frame with no rows beyond its own and one count has no past.
-    sql = """SELECT kind, body FROM frames CROSS JOIN journal ON key = id
-             WHERE site_id = ? AND +kind IN ('count', 'flower', 'review')
-             AND (status != 'counted' OR (SELECT count(*) FROM journal WHERE key = id) > 2)"""
+    # If a counted frame has only two rows, its own and one count, then the query
+    # above has covered it.
+    sql = """
+        SELECT kind, body FROM frames CROSS JOIN journal ON key = id
+        WHERE site_id = ? AND +kind IN ('count', 'flower', 'review')
+        AND (status != 'counted' OR (SELECT count(*) FROM journal WHERE key = id) > 2)
+    """
     for kind, body in survey.db.execute(sql, [site_id]).fetchall():
         match KINDS[kind].model_validate_json(body):
             case Count() as count:
@@ -85,28 +108,37 @@ def ever_recorded(survey: SurveyFolder, site_id: str) -> Iterator[str]:
 
 
 def secret_of(survey: SurveyFolder, key: str) -> str:
-    """The stamp of the first row here about a site or plot: random, lasting, and in no export."""
-    return survey.db.value(
-        "SELECT writer || ':' || seq FROM journal WHERE key = ? ORDER BY position LIMIT 1",
-        [key],
-    )
+    """Return a secret about a site or plot, from which to make a public id.
+
+    It is the stamp of the first row here about it, which is random, never changes,
+    and appears in no export.
+    """
+    sql = """
+        SELECT writer || ':' || seq FROM journal WHERE key = ?
+        ORDER BY position LIMIT 1"""
+    return survey.db.value(sql, [key])
 
 
 def lacking_count(
     survey: SurveyFolder, scope: Scope, model_id: str
 ) -> list[tuple[str, str]]:
-    """Id and suffix of the frames that this model has not tried at its own thresholds, oldest first.
+    """Return the id and suffix of each frame that needs a recount, oldest first.
 
-    Voided and retaken frames are passed over.
+    Those are the frames that this model has not tried at its own thresholds, except
+    for voided and retaken ones.
     """
     where, values = scope.where(survey)
-    sql = f"""SELECT id, suffix FROM frames
-              WHERE {where} AND coalesce(left_out, '') NOT IN ('voided', 'retaken')
-              AND (model_id IS NOT ? OR threshold IS NOT NULL)
-              AND NOT EXISTS (SELECT 1 FROM journal
-                              WHERE key = id AND +kind = 'count' AND json_extract(body, '$.model_id') = ?
-                              AND json_extract(body, '$.threshold') IS NULL)
-              ORDER BY clock"""
+    sql = f"""
+        SELECT id, suffix FROM frames
+        WHERE {where} AND coalesce(left_out, '') NOT IN ('voided', 'retaken')
+        AND (model_id IS NOT ? OR threshold IS NOT NULL)
+        AND NOT EXISTS (
+            SELECT 1 FROM journal
+            WHERE key = id AND +kind = 'count'
+            AND json_extract(body, '$.model_id') = ?
+            AND json_extract(body, '$.threshold') IS NULL
+        )
+        ORDER BY clock"""
     return [
         (frame_id, suffix)
         for frame_id, suffix in survey.db.execute(sql, [*values, model_id, model_id])

@@ -1,4 +1,4 @@
-"""Who may use this copy's server. Only the tokens' hashes are stored."""
+"""Tokens say who may use this copy's server. Only their hashes are stored."""
 
 import secrets
 from dataclasses import dataclass
@@ -12,11 +12,14 @@ Role = Literal["rig", "person"]
 
 @dataclass(frozen=True, slots=True)
 class Holder:
+    """A holder is the rig or the person that a token was issued to."""
+
     name: str
     role: Role
 
 
 def issue_token(survey: SurveyFolder, holder: Holder) -> str:
+    """Make a new token and return it. It cannot be read back later."""
     token = secrets.token_urlsafe(24)
     with survey.db.transaction():
         survey.db.execute(
@@ -27,24 +30,21 @@ def issue_token(survey: SurveyFolder, holder: Holder) -> str:
 
 
 def holder_of(survey: SurveyFolder, token: str) -> Holder | None:
-    rows = survey.db.execute(
-        "SELECT name, role FROM tokens WHERE hash = ?", [sha256(token.encode())]
-    ).fetchall()
+    sql = "SELECT name, role FROM tokens WHERE hash = ?"
+    rows = survey.db.execute(sql, [sha256(token.encode())]).fetchall()
     return Holder(*rows[0]) if rows else None
 
 
 def holders(survey: SurveyFolder) -> list[Holder]:
-    return [
-        Holder(*row)
-        for row in survey.db.execute(
-            "SELECT DISTINCT name, role FROM tokens ORDER BY name"
-        )
-    ]
+    sql = "SELECT DISTINCT name, role FROM tokens ORDER BY name"
+    return [Holder(*row) for row in survey.db.execute(sql)]
 
 
 def revoke(survey: SurveyFolder, name: str) -> None:
+    """Delete every token that was issued under this name."""
     with survey.db.transaction():
-        if not survey.db.execute("DELETE FROM tokens WHERE name = ?", [name]).rowcount:
+        deleted = survey.db.execute("DELETE FROM tokens WHERE name = ?", [name])
+        if deleted.rowcount == 0:
             raise SurveyError(
                 f"nobody named {name} has a token; `survey hub list` shows who has"
             )

@@ -1,1 +1,1 @@
-"""This package copies records and photos to a hub, over the network or through a folder."""
+"""This package copies records and photos to a hub, by network or through a folder."""

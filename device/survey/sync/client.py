@@ -1,4 +1,4 @@
-"""A hub over HTTP, as a rig's peer."""
+"""This client lets a rig sync with a hub over HTTP."""
 
 import ssl
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,8 @@ from typing import Any
 import httpx
 
 from survey.errors import SurveyError
-from survey.records.exchange import Holdings, as_holdings, runs_of
 from survey.records.folder import sha256
+from survey.records.holdings import Holdings, as_holdings, runs_of
 from survey.records.journal import JournalRow
 from survey.sync.pairing import Pairing, is_loopback
 from survey.sync.protocol import BadPhoto, Parcel, Unreachable
@@ -19,6 +19,11 @@ BAD_PHOTO_STATUS = 422
 
 
 class HubClient:
+    """This `Peer` is a hub on the network.
+
+    It needs HTTPS and a pairing, unless the hub runs on this same computer.
+    """
+
     def __init__(self, address: str, pairing: Pairing | None) -> None:
         try:
             url = httpx.URL(address)
@@ -28,22 +33,25 @@ class HubClient:
             raise SurveyError(
                 f"{address} is not a hub's address, which looks like https://HOST:PORT"
             )
-        self.address, headers = address, {"X-Survey": "sync"}
+        self.address = address
+        headers = {"X-Survey": "sync"}
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if url.scheme == "https" and pairing:
             # The certificate is pinned, so the hub may be reached under any name.
             context.check_hostname = False
             context.load_verify_locations(
-                cadata=self._certificate(url, pairing.fingerprint)
+                cadata=self._pinned_certificate(url, pairing.fingerprint)
             )
             headers["Authorization"] = f"Bearer {pairing.token}"
         elif url.scheme == "https":
             raise SurveyError(
-                "this rig is not paired; run `survey hub pair` on the hub, and give its code to `survey sync`"
+                "this rig is not paired; run `survey hub pair` on the hub, "
+                "and give its code to `survey sync`"
             )
         elif not is_loopback(url.host):
             raise SurveyError(
-                f"{address} is not encrypted, and plot positions must not travel so; use https://"
+                f"{address} is not encrypted, and plot positions must not travel so; "
+                "use https://"
             )
         self.http = httpx.Client(
             base_url=url,
@@ -53,7 +61,8 @@ class HubClient:
             trust_env=False,
         )
 
-    def _certificate(self, url: httpx.URL, fingerprint: str) -> str:
+    def _pinned_certificate(self, url: httpx.URL, fingerprint: str) -> str:
+        """Fetch the hub's certificate, and refuse any but the one that was paired."""
         try:
             certificate = ssl.get_server_certificate(
                 (url.host, url.port or 443), timeout=10
@@ -62,13 +71,15 @@ class HubClient:
             raise self._unreachable(error) from error
         if sha256(ssl.PEM_cert_to_DER_cert(certificate)) != fingerprint:
             raise SurveyError(
-                f"{self.address} is not the hub that this rig was paired with; nothing was sent"
+                f"{self.address} is not the hub that this rig was paired with; "
+                "nothing was sent"
             )
         return certificate
 
     def _unreachable(self, error: Exception) -> Unreachable:
         return Unreachable(
-            f"the hub at {self.address} is out of reach ({error or 'timed out'}); nothing is lost, sync again later"
+            f"the hub at {self.address} is out of reach ({error or 'timed out'}); "
+            "nothing is lost, sync again later"
         )
 
     def _request(self, method: str, path: str, **options: Any) -> bytes:
@@ -76,12 +87,12 @@ class HubClient:
             response = self.http.request(method, f"/sync/{path}", **options)
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
-        if not response.is_success:
-            refusal = (
-                BadPhoto if response.status_code == BAD_PHOTO_STATUS else SurveyError
-            )
-            raise refusal(f"the hub at {self.address} refuses: {response.text[:300]}")
-        return response.content
+        if response.is_success:
+            return response.content
+        message = f"the hub at {self.address} refuses: {response.text[:300]}"
+        if response.status_code == BAD_PHOTO_STATUS:
+            raise BadPhoto(message)
+        raise SurveyError(message)
 
     def _ask(self, path: str, parcel: Parcel) -> Parcel:
         return Parcel.unpack(self._request("POST", path, content=parcel.packed()))
@@ -93,14 +104,13 @@ class HubClient:
         self._ask("push", Parcel(rows=list(rows)))
 
     def pull(self, ours: Holdings) -> Iterator[Parcel]:
-        while (parcel := self._ask("pull", Parcel(holdings=ours))).rows:
+        while True:
+            parcel = self._ask("pull", Parcel(holdings=ours))
+            if not parcel.rows:
+                return
             yield parcel
-            ours = as_holdings(
-                [
-                    *runs_of(ours),
-                    *((writer, seq, seq) for writer, seq, *_ in parcel.rows),
-                ]
-            )
+            received = [(writer, seq, seq) for writer, seq, *_ in parcel.rows]
+            ours = as_holdings(runs_of(ours) + received)
 
     def model(self, model_id: str) -> bytes:
         return self._request("GET", "model")
@@ -119,11 +129,10 @@ class HubClient:
                 content=data[offset:],
             )
         except BadPhoto:
-            if not offset:
+            if offset == 0:
                 raise
-            return self.send_photo(
-                path, 0
-            )  # The part that had arrived before was damaged.
+            # The part that had arrived earlier may be the damaged one, so start again.
+            return self.send_photo(path, 0)
         return True
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Pairing: one code that gives a rig the hub's address, its certificate's fingerprint, and a token."""
+"""Pairing gives a rig all it needs to reach and trust a hub, in one pasted code."""
 
 import base64
 import ipaddress
@@ -13,23 +13,23 @@ PREFIX = "survey-pair:"
 
 
 class Pairing(BaseModel):
+    """This is a hub's address, its certificate's SHA-256, and the rig's token."""
+
     url: str
     fingerprint: str
     token: str
 
     def as_code(self) -> str:
-        return PREFIX + base64.urlsafe_b64encode(
-            self.model_dump_json().encode()
-        ).decode().rstrip("=")
+        encoded = base64.urlsafe_b64encode(self.model_dump_json().encode())
+        return PREFIX + encoded.decode().rstrip("=")
 
     @classmethod
     def from_code(cls, code: str) -> "Pairing":
+        """Read a code, which may have been wrapped over several lines."""
+        encoded = "".join(code.split()).removeprefix(PREFIX)
         try:
-            return cls.model_validate_json(
-                base64.urlsafe_b64decode(
-                    "".join(code.split()).removeprefix(PREFIX) + "=="
-                )
-            )
+            # The code has no padding, and the decoder ignores any that is spare.
+            return cls.model_validate_json(base64.urlsafe_b64decode(encoded + "=="))
         except ValueError as error:
             raise SurveyError(
                 "the pairing code is incomplete; copy all of it from `survey hub pair`"
@@ -42,14 +42,18 @@ class Pairing(BaseModel):
 
     @classmethod
     def load(cls, folder: Path) -> "Pairing | None":
+        """Return a survey folder's pairing, or None if it has not been paired."""
         path = folder / "pairing.json"
+        if not path.exists():
+            return None
         try:
-            return cls.model_validate_json(path.read_bytes()) if path.exists() else None
+            return cls.model_validate_json(path.read_bytes())
         except ValueError as error:
             raise SurveyError(f"{path} is damaged; pair the rig again") from error
 
 
 def is_loopback(host: str) -> bool:
+    """Tell whether a host name or address means this same computer."""
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:

@@ -1,4 +1,4 @@
-"""What passes between a rig and a hub, whichever way it travels."""
+"""The protocol defines what passes between a rig and a hub, by network or by stick."""
 
 import gzip
 import zlib
@@ -9,12 +9,14 @@ from typing import Annotated, Protocol
 from pydantic import BaseModel, Field, ValidationError
 
 from survey.errors import SurveyError
-from survey.records.entries import CHOICE, KINDS, Hash
-from survey.records.exchange import Holdings
+from survey.records.entries import KINDS, MODEL_CHOICE_KEY, Hash
+from survey.records.holdings import Holdings
 from survey.records.journal import JournalRow
 
 VERSION = 1
 BATCH_BYTES = 4 << 20
+ROW_OVERHEAD_BYTES = 100
+"""The fields of a row other than its body take about this much."""
 MAX_PARCEL_BYTES = 64 << 20
 
 Number = Annotated[int, Field(ge=0, lt=2**53)]
@@ -26,97 +28,120 @@ class Unreachable(SurveyError):
 
 
 class BadPhoto(SurveyError):
-    """It does not match its hash."""
+    """A photo is missing, or does not match its hash."""
+
+
+class NewerRelease(SurveyError):
+    """The data is sound, but this release cannot read it and must leave it alone."""
 
 
 class Parcel(BaseModel):
-    """Every message, and every file of rows on a stick. Each use fills the fields that it needs."""
+    """A parcel is one message of a sync, or one file of rows on a stick.
+
+    Each use fills only the fields that it needs.
+    """
 
     version: int = VERSION
     holdings: dict[Writer, list[tuple[Number, Number]]] = {}
     rows: list[tuple[Writer, Number, Number, str, str, str]] = []
     model_id: Hash | None = None
     confirmed: list[Hash] = []
-    """Photos that the hub holds, and has verified by hash."""
+    """The hub holds these photos, and has verified them by hash."""
     arrived: dict[Hash, Number] = {}
-    """How many bytes of other photos have reached the other side."""
+    """The other side still needs these photos, and has this many bytes of each."""
 
     def packed(self) -> bytes:
-        return gzip.compress(self.model_dump_json().encode(), 4, mtime=0)
+        """Return the parcel as gzipped JSON."""
+        return gzip.compress(self.model_dump_json().encode(), compresslevel=4, mtime=0)
 
     @classmethod
     def unpack(cls, data: bytes) -> "Parcel":
+        """Read a packed parcel, and refuse one that is damaged or too large."""
+        # Unlike gzip.decompress, this can stop at a size limit. 31 selects gzip.
         unpacker = zlib.decompressobj(wbits=31)
         try:
             text = unpacker.decompress(data, MAX_PARCEL_BYTES)
             if not unpacker.eof:
                 raise ValueError(
-                    f"it is cut short, or over the limit of {MAX_PARCEL_BYTES >> 20} MiB"
+                    f"it is cut short, "
+                    f"or over the limit of {MAX_PARCEL_BYTES >> 20} MiB"
                 )
             parcel = cls.model_validate_json(text)
         except (zlib.error, ValueError) as error:
             raise SurveyError(f"damaged sync data: {str(error)[:200]}") from error
         if parcel.version != VERSION:
             raise NewerRelease(
-                "the rig and the hub run different releases of wildflower-survey; upgrade both"
+                "the rig and the hub run different releases of wildflower-survey; "
+                "upgrade both"
             )
         return parcel
 
     def checked_rows(self) -> list[JournalRow]:
-        """A row that could not be read back must never enter a journal, which nothing ever leaves."""
+        """Return the rows, or raise an error if any of them is not acceptable.
+
+        Nothing ever leaves a journal, so a row that cannot be read must not enter it.
+        """
         rows = [JournalRow(*row) for row in self.rows]
         for row in rows:
-            if row.kind not in KINDS:
-                raise NewerRelease(
-                    f"rows of kind {row.kind!r} come from a newer release of wildflower-survey; upgrade"
-                )
-            try:
-                sound = (
-                    row.seq > 0
-                    and KINDS[row.kind].model_validate_json(row.body).key == row.key
-                )
-            except ValidationError:
-                sound = False
-            if not sound or row.key == CHOICE:
-                why = (
-                    "chooses a model, which only the hub's own user may do"
-                    if sound
-                    else "is damaged"
-                )
-                raise SurveyError(f"row {row.writer}:{row.seq} {why}")
+            _check_row(row)
         return rows
 
 
-class NewerRelease(SurveyError):
-    """Sound data that this release cannot read, and must leave alone."""
+def _check_row(row: JournalRow) -> None:
+    if row.kind not in KINDS:
+        raise NewerRelease(
+            f"rows of kind {row.kind!r} come from a newer release of "
+            "wildflower-survey; upgrade"
+        )
+    if not _is_sound(row):
+        raise SurveyError(f"row {row.writer}:{row.seq} is damaged")
+    if row.key == MODEL_CHOICE_KEY:
+        raise SurveyError(
+            f"row {row.writer}:{row.seq} chooses a model, "
+            "which only the hub's own user may do"
+        )
+
+
+def _is_sound(row: JournalRow) -> bool:
+    try:
+        entry = KINDS[row.kind].model_validate_json(row.body)
+    except ValidationError:
+        return False
+    return row.seq > 0 and entry.key == row.key
 
 
 class Peer(Protocol):
-    """The other side, as a rig sees it."""
+    """A peer is what a rig syncs with: a `HubClient` or a `Stick`."""
 
     def greet(self, ours: Holdings) -> Parcel:
-        """Its `holdings` of our writers, and the `model_id` that rigs should use."""
+        """Return its `holdings` of our writers, and the `model_id` for rigs to use."""
 
-    def push(self, rows: Sequence[JournalRow]) -> None: ...
+    def push(self, rows: Sequence[JournalRow]) -> None:
+        """Send it rows that it lacks."""
 
-    def pull(self, ours: Holdings) -> Iterator[Parcel]: ...
+    def pull(self, ours: Holdings) -> Iterator[Parcel]:
+        """Yield parcels of the `rows` that we may lack."""
 
-    def model(self, model_id: str) -> bytes: ...
+    def model(self, model_id: str) -> bytes:
+        """Return the model file, which the caller must check against its id."""
 
     def ask_photos(self, frame_ids: Sequence[str]) -> Parcel:
-        """Which of them are `confirmed`, and what has `arrived` of the others."""
+        """Return which photos are `confirmed`, and what has `arrived` of the others."""
 
     def send_photo(self, path: Path, offset: int) -> bool:
-        """Returns whether a hub has now confirmed it."""
+        """Send a photo from this byte on, and tell whether a hub has confirmed it."""
 
 
 def batches(rows: Iterable[JournalRow]) -> Iterator[list[JournalRow]]:
-    batch, size = [], 0
+    """Group rows into lists of about `BATCH_BYTES` each."""
+    batch = []
+    size = 0
     for row in rows:
         batch.append(row)
-        size += len(row.body) + 100
+        size += len(row.body) + ROW_OVERHEAD_BYTES
         if size >= BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch

@@ -1,0 +1,78 @@
+"""This module alone writes the derived tables, `frames` and `frame_counts`.
+
+They are a cache of each frame's present state, for queries over many frames. They hold
+nothing that the journal does not, so they can always be rebuilt.
+"""
+
+from collections.abc import Iterable
+
+from survey.records.current import FrameState, current_model, derive
+from survey.records.database import Database, placeholders
+from survey.records.entries import Count, Frame, plot_id, site_id
+from survey.records.flowers import Flower
+from survey.records.journal import Journal
+
+
+def refresh(db: Database, journal: Journal, frame_ids: Iterable[str]) -> None:
+    """Rewrite these frames' rows in the derived tables. Call it in a transaction."""
+    model = current_model(db)
+    for frame_id in frame_ids:
+        state = derive(journal.about(frame_id), model)
+        if state:
+            _store(db, state)
+
+
+def _store(db: Database, state: FrameState) -> None:
+    lowest_scores = _lowest_unchecked_scores(state.flowers)
+    row = _frame_row(state, certainty=min(lowest_scores.values(), default=1))
+    sql = f"""
+        INSERT OR REPLACE INTO frames ({", ".join(row)})
+        VALUES ({placeholders(row)})"""
+    db.execute(sql, list(row.values()))
+
+    db.execute("DELETE FROM frame_counts WHERE frame_id = ?", [state.id])
+    counts = [
+        (state.id, species, fcus, lowest_scores.get(species))
+        for species, fcus in state.counts.items()
+    ]
+    db.connection.executemany("INSERT INTO frame_counts VALUES (?, ?, ?, ?)", counts)
+
+
+def _lowest_unchecked_scores(flowers: Iterable[Flower]) -> dict[str, float]:
+    """Return each species' lowest score among the flowers that nobody has checked."""
+    lowest: dict[str, float] = {}
+    for flower in flowers:
+        if not flower.checked:
+            lowest[flower.species] = min(flower.score, lowest.get(flower.species, 1))
+    return lowest
+
+
+def _frame_row(state: FrameState, certainty: float) -> dict[str, object]:
+    frame = state.frame
+    position = frame.position
+    shown_count = None if state.review else state.count
+    return {
+        "id": state.id,
+        "clock": state.rows(Frame)[0].clock,
+        "suffix": frame.suffix,
+        "site_id": site_id(state.site),
+        "plot_id": plot_id(state.site, state.plot),
+        "day": state.taken.date().isoformat(),
+        "taken": state.taken.isoformat(timespec="seconds"),
+        "clock_trusted": state.clock_trusted,
+        "device": frame.device,
+        "observer": frame.observer,
+        "latitude": position.latitude if position else None,
+        "longitude": position.longitude if position else None,
+        "accuracy_m": position.accuracy_m if position else None,
+        "area_m2": frame.area_m2,
+        "area_basis": frame.area_basis,
+        "status": state.status,
+        "reason": state.reason,
+        "left_out": state.left_out,
+        "model_id": state.model_id,
+        "threshold": shown_count.threshold if shown_count else None,
+        "models_tried": len({row.entry.model_id for row in state.rows(Count)}),
+        "reviewed": bool(state.review),
+        "certainty": certainty,
+    }
