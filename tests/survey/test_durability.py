@@ -48,10 +48,12 @@ def test_counting_resumes_with_the_frames_left_waiting(survey, photo, tmp_path):
 def test_photo_name_and_row_are_synced_in_order_before_the_acknowledgement(
     survey, photo, monkeypatch
 ):
-    events, fsync, rename = [], os.fsync, Path.replace
+    events = []
+    fsync = os.fsync
+    rename = Path.replace
 
     def note(event):
-        """With what another connection sees committed at that moment."""
+        """Note an event, with the frames that another connection sees committed."""
         events.append((event, survey.db.value("SELECT count(*) FROM frames")))
 
     def noting_fsync(descriptor):
@@ -96,10 +98,8 @@ def test_photo_name_and_row_are_synced_in_order_before_the_acknowledgement(
 def test_a_nearly_full_disk_warns_then_refuses_photos_but_still_takes_edits(
     survey, photo, tmp_path, monkeypatch
 ):
-    data, usage = (
-        ("--data", survey.folder),
-        shutil.disk_usage(tmp_path)._replace(total=100 << 20),
-    )
+    data = ("--data", survey.folder)
+    usage = shutil.disk_usage(tmp_path)._replace(total=100 << 20)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=17 << 20))
     assert "room for about" in run("capture", "--source", photo, *data).stderr
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=16 << 20))
@@ -129,7 +129,8 @@ def test_a_failing_write_is_not_acknowledged_and_leaves_no_part(
 
 @pytest.fixture
 def small_disk(tmp_path):
-    (disk := tmp_path / "disk").mkdir()
+    disk = tmp_path / "disk"
+    disk.mkdir()
     mount = ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", disk]
     if (
         not shutil.which("mount")

@@ -1,4 +1,4 @@
-"""The ground that a frame covers."""
+"""These tests cover how a frame's area and its quadrat are worked out."""
 
 import pytest
 from PIL import Image
@@ -30,18 +30,17 @@ def one_in_one_out():
 def test_only_flowers_in_the_quadrat_count_whichever_way_the_camera_thinks_is_up(
     one_in_one_out, orientation, survey, tmp_path
 ):
-    exif, data = Image.Exif(), ("--data", survey.folder)
+    exif = Image.Exif()
+    data = ("--data", survey.folder)
     exif[0x0112] = orientation
     one_in_one_out.image.save(tmp_path / "set.jpg")
     one_in_one_out.image.save(tmp_path / "a.jpg", exif=exif, quality=92)
     run("rig", "quadrat", tmp_path / "set.jpg", *CORNERS, "--area-m2", 0.25, *data)
     for command in (["capture", "--source"], ["count"]):
         (line,) = lines(*command, tmp_path / "a.jpg", *data)
-        assert (line["counts"], line["area_m2"], line["area_basis"]) == (
-            {"daisy": 1},
-            0.25,
-            "quadrat",
-        )
+        assert line["counts"] == {"daisy": 1}
+        assert line["area_m2"] == 0.25
+        assert line["area_basis"] == "quadrat"
 
 
 def test_corners_read_off_a_turned_photo_hold_for_the_sensor(one_in_one_out, tmp_path):
@@ -96,7 +95,8 @@ def test_area_follows_from_the_field_of_view_and_the_best_height(
         RigSettings(**settings),
         None,
     )
-    assert (footprint.basis, footprint.area_m2) == (basis, pytest.approx(area_m2))
+    assert footprint.basis == basis
+    assert footprint.area_m2 == pytest.approx(area_m2)
 
 
 def test_a_frame_from_too_high_is_logged_as_not_assessed(tmp_path):
@@ -105,8 +105,6 @@ def test_a_frame_from_too_high_is_logged_as_not_assessed(tmp_path):
     (line,) = lines(
         "capture", "--source", write_meadow(tmp_path / "a.jpg", {"daisy": 1}), status=3
     )
-    assert (line["status"], line["doubts"][0]) == (
-        "not_assessed",
-        "too high for the model",
-    )
+    assert line["status"] == "not_assessed"
+    assert line["doubts"][0] == "too high for the model"
     assert lines("frames")[0]["fcus"] is None

@@ -1,6 +1,6 @@
 import io
 import math
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 import pytest
@@ -25,7 +25,8 @@ CAMERA_TIME = {Base.DateTimeOriginal: "2026:06:01 12:03:00"}
 
 
 def read(exif=None, gps=None, xmp=""):
-    tags, file = Image.Exif(), io.BytesIO()
+    tags = Image.Exif()
+    file = io.BytesIO()
     tags.update(
         {key: value for key, value in [(IFD.Exif, exif), (IFD.GPSInfo, gps)] if value}
     )
@@ -62,10 +63,8 @@ def test_no_fix_gives_neither_position_nor_gps_time(fault):
 
 def test_gps_time_outranks_the_cameras_clock_but_takes_its_zone():
     metadata = read(CAMERA_TIME, FIX)
-    assert (metadata.taken.isoformat(), metadata.time_from_gps) == (
-        "2026-06-01T12:00:00+02:00",
-        True,
-    )
+    assert metadata.taken.isoformat() == "2026-06-01T12:00:00+02:00"
+    assert metadata.time_from_gps is True
 
 
 def test_camera_time_is_in_its_recorded_zone_or_else_local():
@@ -83,6 +82,13 @@ def test_an_unset_camera_clock_gives_no_time(text):
     assert read({Base.DateTimeOriginal: text}).taken is None
 
 
+@pytest.mark.parametrize(("year", "day"), [(2000, None), (2001, date(2001, 1, 1))])
+def test_the_day_of_a_reset_clock_is_not_believed(year, day):
+    metadata = read({Base.DateTimeOriginal: f"{year}:01:01 12:00:00"})
+    assert metadata.taken.year == year
+    assert metadata.believable_day == day
+
+
 @pytest.mark.parametrize(
     "form", ['drone-dji:{0}="{1}" ', "<drone-dji:{0}>{1}</drone-dji:{0}>"]
 )
@@ -96,7 +102,8 @@ def test_drone_height_and_tilt_are_read_unless_all_angles_are_zero(
         xmp=form.format("RelativeAltitude", "+12.30")
         + form.format("GimbalPitchDegree", pitch)
     )
-    assert (metadata.altitude_m, metadata.tilt_deg) == (12.3, tilt_deg)
+    assert metadata.altitude_m == 12.3
+    assert metadata.tilt_deg == tilt_deg
 
 
 def test_field_of_view_comes_from_either_focal_length():
@@ -126,5 +133,6 @@ def test_field_of_view_comes_from_either_focal_length():
 )
 def test_a_drone_photo_from_too_high_is_not_assessed_with_no_option(command):
     (line,) = lines(*command, DRONE_PHOTO, status=3)
-    assert (line["status"], line["area_basis"]) == ("not_assessed", "height")
+    assert line["status"] == "not_assessed"
+    assert line["area_basis"] == "height"
     assert "counts" not in line

@@ -51,20 +51,17 @@ def test_commits_are_synced_and_use_the_write_ahead_log(survey):
 
 
 def test_a_zero_count_and_a_frame_not_assessed_never_mix(survey):
-    empty, broken = log(survey, b"1", {}), log(survey, b"2")
+    empty = log(survey, b"1", {})
+    broken = log(survey, b"2")
     log(survey, b"3")
     survey.add(count_entry(broken, {}, reason="too coarse"))
     status = read_status(survey.db)
-    assert (status.frames, status.counted, status.not_assessed, status.waiting) == (
-        3,
-        1,
-        1,
-        1,
-    )
-    assert (survey.frame(empty).status, survey.frame(broken).reason) == (
-        "counted",
-        "too coarse",
-    )
+    assert status.frames == 3
+    assert status.counted == 1
+    assert status.not_assessed == 1
+    assert status.waiting == 1
+    assert survey.frame(empty).status == "counted"
+    assert survey.frame(broken).reason == "too coarse"
 
 
 def test_places_that_differ_in_case_or_spacing_are_one(survey):
@@ -87,6 +84,39 @@ def test_corrections_to_flowers_survive_a_recount_without_doubling(survey):
     assert survey.frame(frame).counts == {"daisy": 2, "tulip": 1, "rose": 1}
 
 
+def test_a_flower_fixed_before_and_after_a_recount_keeps_the_later_fix(survey):
+    frame = log(survey, b"1", {"daisy": 1})
+    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0), box(0), "rose")
+    survey.add(count_entry(frame, {"daisy": 1}, shift=3, model_id=NEWER))
+    Edit(survey, "ben").fix_flower(survey.frame(frame), box(0, 3), box(0, 3), "tulip")
+    assert survey.frame(frame).counts == {"tulip": 1}
+
+
+def test_a_named_flower_stays_when_a_recount_misses_it(survey):
+    frame = log(survey, b"1", {"daisy": 2})
+    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0), box(0), "rose")
+    survey.add(count_entry(frame, {}, model_id=NEWER))
+    assert survey.frame(frame).counts == {"rose": 1}
+
+
+def test_local_state_keeps_its_stored_names_and_json(survey):
+    assert survey.local.plot is None
+    log(survey, b"12345")
+    survey.local.plot = ("Dommel", "7")
+    survey.local.last_frame = "f"
+    survey.local.served_at = "u"
+    survey.local.hub_model = "m"
+    assert dict(survey.db.execute("SELECT * FROM local").fetchall()) == {
+        "demo": "false",
+        "photo_bytes": "5",
+        "plot": '["Dommel", "7"]',
+        "last_frame": '"f"',
+        "served_at": '"u"',
+        "hub_model": '"m"',
+    }
+    assert SurveyFolder(survey.folder).local.plot == ("Dommel", "7")
+
+
 def test_a_missed_flower_added_over_its_neighbour_leaves_the_neighbour(survey):
     frame = log(survey, b"1", {"daisy": 1})
     Edit(survey, "ana").fix_flower(survey.frame(frame), None, box(0, shift=20), "daisy")
@@ -106,7 +136,8 @@ def test_a_reviewed_frames_boxes_are_final(survey):
 
 def test_a_correction_names_what_it_supersedes_and_is_undone_by_another_row(survey):
     frame = log(survey, b"1", {})
-    first, second = Edit(survey, "ana"), Edit(survey, "ben")
+    first = Edit(survey, "ana")
+    second = Edit(survey, "ben")
     first.move(survey.frame(frame), "Dommel", "2")
     second.move(survey.frame(frame), "Dommel", "3")
     *_, earlier, later = survey.frame(frame).history
@@ -125,11 +156,9 @@ def test_starter_counts_are_never_current_once_a_real_model_is_installed(survey)
     )
     assert survey.waiting() == []
     survey.add(model(NEWER), model(MODEL_ID, trial_only=True))
-    assert (survey.waiting(), survey.frame(frame).counts, derived(survey)[1]) == (
-        [frame],
-        {},
-        [],
-    )
+    assert survey.waiting() == [frame]
+    assert survey.frame(frame).counts == {}
+    assert derived(survey)[1] == []
 
 
 def test_the_current_models_count_outranks_a_later_one_from_an_older_model(survey):
@@ -183,10 +212,11 @@ def test_a_folder_from_a_newer_release_is_refused_untouched(survey):
     assert {path: path.read_bytes() for path in survey.folder.iterdir()} == before
 
 
-def test_a_frame_that_the_new_model_cannot_assess_keeps_a_real_count_but_not_the_starters(
+def test_a_failed_recount_keeps_a_real_count_but_not_the_starters(
     survey,
 ):
-    real, trial = log(survey, b"1", {"daisy": 2}), log(survey, b"2")
+    real = log(survey, b"1", {"daisy": 2})
+    trial = log(survey, b"2")
     survey.add(count_entry(trial, {"daisy": 2}, trial_only=True), model(NEWER))
     survey.add(
         *(
@@ -194,10 +224,8 @@ def test_a_frame_that_the_new_model_cannot_assess_keeps_a_real_count_but_not_the
             for frame in (real, trial)
         )
     )
-    assert (survey.frame(real).counts, survey.frame(real).count.model_id) == (
-        {"daisy": 2},
-        MODEL_ID,
-    )
+    assert survey.frame(real).counts == {"daisy": 2}
+    assert survey.frame(real).count.model_id == MODEL_ID
     assert survey.frame(trial).status == "not_assessed"
 
 
@@ -213,7 +241,8 @@ def test_a_box_deleted_and_drawn_again_is_one_flower(survey, order, shift):
 
 
 def test_flowers_added_in_one_spot_and_moved_away_all_stay(survey):
-    frame, edit = log(survey, b"1", {}), Edit(survey, "ana")
+    frame = log(survey, b"1", {})
+    edit = Edit(survey, "ana")
     for number in (1, 2, 3):
         edit.fix_flower(survey.frame(frame), None, box(0), "rose")
         edit.fix_flower(
@@ -248,7 +277,8 @@ def test_a_missed_flower_marked_on_two_copies_is_one_flower(
 def test_undoing_a_review_does_not_double_a_flower_corrected_before_and_after_it(
     survey,
 ):
-    frame, review = log(survey, b"1", {"daisy": 1}), Edit(survey, "ana")
+    frame = log(survey, b"1", {"daisy": 1})
+    review = Edit(survey, "ana")
     Edit(survey, "ana").fix_flower(survey.frame(frame), box(0), box(0, 20), "rose")
     review.review(survey.frame(frame))
     Edit(survey, "ana").fix_flower(survey.frame(frame), box(0, 20), box(0, 20), "tulip")
@@ -259,7 +289,7 @@ def test_undoing_a_review_does_not_double_a_flower_corrected_before_and_after_it
 
 
 def steps(survey, action):
-    """SQLite's instructions: unlike seconds, the same on a busy machine."""
+    """Count SQLite's instructions, which unlike seconds do not depend on the load."""
     taken = []
     survey.db.connection.set_progress_handler(lambda: taken.append(1), 1)
     action()
@@ -267,14 +297,15 @@ def steps(survey, action):
     return len(taken)
 
 
-def test_undo_queue_and_grid_do_not_slow_down_with_other_edits_and_frames_without_photos(
+def test_undo_queue_and_grid_stay_quick_among_many_edits_and_freed_photos(
     survey,
 ):
     frame = log(survey, b"1", {"daisy": 1})
 
     def work():
         edit = Edit(survey, "ana")
-        edit.rule(survey.frame(other := log(survey, edit.batch.encode())), "voided")
+        other = log(survey, edit.batch.encode())
+        edit.rule(survey.frame(other), "voided")
         actions = [
             lambda: edit.undo(edit.batch),
             lambda: browsing.review_queue(survey, 60),

@@ -1,4 +1,4 @@
-"""The sync algorithm, on links that cut, repeat and reorder, and on sticks that are pulled out."""
+"""Sync must survive links that cut, repeat and reorder, and damaged sticks."""
 
 import random
 import shutil
@@ -24,18 +24,24 @@ from survey.sync.syncing import sync
 
 
 class Link:
-    """Straight to a hub. With `rng`, calls are cut before or after they act, repeated, or delivered late."""
+    """This peer calls a hub directly.
+
+    With `rng`, a call may be cut before or after it acts, repeated, or delivered late.
+    """
 
     def __init__(self, survey, rng=None, late=None):
-        self.hub, self.rng, self.late, self.calls = Hub(survey), rng, late, []
+        self.hub = Hub(survey)
+        self.rng = rng
+        self.late = late
+        self.calls = []
 
     def call(self, name, action):
         self.calls.append(name)
-        fate = (
-            self.rng.choice(["fine"] * 12 + ["lost", "unanswered", "twice", "late"])
-            if self.rng
-            else "fine"
-        )
+        fate = "fine"
+        if self.rng:
+            fate = self.rng.choice(
+                ["fine"] * 12 + ["lost", "unanswered", "twice", "late"]
+            )
         if fate == "late":
             self.late.append(action)
         for _ in range({"lost": 0, "late": 0, "twice": 2}.get(fate, 1)):
@@ -86,15 +92,9 @@ def cloned(survey, folder):
 
 
 def report(survey):
-    return run(
-        "report",
-        "--format",
-        "csv",
-        "--data",
-        survey.folder,
-        "-o",
-        survey.folder.with_suffix(".csv"),
-    ) and survey.folder.with_suffix(".csv").read_text("utf-8-sig")
+    path = survey.folder.with_suffix(".csv")
+    run("report", "--format", "csv", "--data", survey.folder, "-o", path)
+    return path.read_text("utf-8-sig")
 
 
 def damage_something(stick, rng):
@@ -114,8 +114,11 @@ def test_three_rigs_always_leave_the_hub_with_the_same_report(
     make, tmp_path, monkeypatch, seed
 ):
     monkeypatch.setattr(protocol, "BATCH_BYTES", 900)
-    rng, late, stick = random.Random(seed), [], tmp_path / "stick"
-    hub, first = make("hub"), make("first")
+    rng = random.Random(seed)
+    late = []
+    stick = tmp_path / "stick"
+    hub = make("hub")
+    first = make("first")
     photos = {log(first, b"on the card that was cloned", {"daisy": 3})}
     rigs = [first, cloned(first, tmp_path / "second"), make("third")]
     for step in range(70):
@@ -145,7 +148,8 @@ def test_three_rigs_always_leave_the_hub_with_the_same_report(
         elif action == "correct":
             where = rng.choice([rig, hub])
             for frame in rng.sample(sorted(photos), 1):
-                if state := where.frame(frame):
+                state = where.frame(frame)
+                if state:
                     Edit(where, "ana").fix_flower(
                         state, box(0), box(0), rng.choice(["rose", "tulip", None])
                     )
@@ -184,11 +188,14 @@ def test_three_rigs_always_leave_the_hub_with_the_same_report(
 
 
 def test_counts_go_before_photos_and_a_second_sync_sends_nothing(make):
-    rig, hub = make("rig"), make("hub")
+    rig = make("rig")
+    hub = make("hub")
     log(rig, b"1", {"daisy": 2})
-    sync(rig, link := Link(hub))
+    link = Link(hub)
+    sync(rig, link)
     assert link.calls == ["greet", "push", "ask", "photo"]
-    sync(rig, link := Link(hub))
+    link = Link(hub)
+    sync(rig, link)
     assert link.calls == ["greet"]
     assert read_status(rig.db).unsynced == read_status(hub.db).unsynced == 0
 
@@ -197,7 +204,9 @@ def test_counts_go_before_photos_and_a_second_sync_sends_nothing(make):
 def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(
     make, tmp_path, by_stick
 ):
-    rig, other, hub = make("rig"), make("other"), make("hub")
+    rig = make("rig")
+    other = make("other")
+    hub = make("hub")
 
     def exchange_all():
         for copy in (rig, other) * 2:
@@ -209,10 +218,8 @@ def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(
         Species(name="daisy", sensitive=False),
     )
     log(rig, b"moves the rig's logical clock past the hub's", {}, plot="9")
-    own, foreign = (
-        log(rig, b"1", {"daisy": 2}),
-        log(other, b"x", {"daisy": 1}, plot="2"),
-    )
+    own = log(rig, b"1", {"daisy": 2})
+    foreign = log(other, b"x", {"daisy": 1}, plot="2")
     exchange_all()
     for frame in (own, foreign):
         Edit(hub, "ana").fix_flower(hub.frame(frame), box(0), box(0), "rose")
@@ -220,10 +227,8 @@ def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(
     assert rig.frame(own).counts == {"daisy": 1, "rose": 1}
     assert rig.journal.about(foreign) == []
     assert rig.journal.latest(Species)
-    for copy in (
-        rig,
-        hub,
-    ):  # The plot that the rig typed in does not hide the imported one.
+    # The plot that the rig typed in does not hide the imported one.
+    for copy in (rig, hub):
         assert (
             copy.journal.latest(Plot)[Plot(site="Dommel", name="1").key].latitude
             == 51.4
@@ -231,7 +236,8 @@ def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(
 
 
 def test_concurrent_corrections_resolve_alike_and_both_stay_on_record(make):
-    rig, hub = make("rig"), make("hub")
+    rig = make("rig")
+    hub = make("hub")
     frame = log(rig, b"1", {"daisy": 1})
     sync(rig, Link(hub))
     Edit(rig, "ana").fix_flower(rig.frame(frame), box(0), box(0), "rose")
@@ -246,7 +252,8 @@ def test_concurrent_corrections_resolve_alike_and_both_stay_on_record(make):
 
 
 def test_a_rig_or_a_hub_restored_from_an_old_backup_hides_nothing(make, tmp_path):
-    rig, hub = make("rig"), make("hub")
+    rig = make("rig")
+    hub = make("hub")
     log(rig, b"1", {})
     sync(rig, Link(hub))
     assert (
@@ -262,7 +269,9 @@ def test_a_rig_or_a_hub_restored_from_an_old_backup_hides_nothing(make, tmp_path
 
 
 def test_only_confirmed_photos_are_freed_and_they_do_not_come_back(make, tmp_path):
-    rig, hub, stick = make("rig"), make("hub"), tmp_path / "stick"
+    rig = make("rig")
+    hub = make("hub")
+    stick = tmp_path / "stick"
     photo = write_meadow(tmp_path / "a.jpg", {"daisy": 1})
     run("capture", "--source", photo, "--data", rig.folder)
     run("sync", stick, "--data", rig.folder)
@@ -291,15 +300,15 @@ def test_a_folder_that_syncs_with_itself_frees_nothing(make):
 
 
 def test_a_damaged_photo_is_reported_and_never_confirmed(make):
-    rig, hub = make("rig"), make("hub")
-    bad, good = log(rig, b"1", {}), log(rig, b"2", {})
+    rig = make("rig")
+    hub = make("hub")
+    bad = log(rig, b"1", {})
+    good = log(rig, b"2", {})
     rig.photo_path(bad, ".jpg").write_bytes(b"rot")
     assert "does not match its hash" in sync(rig, Link(hub)).problems[0]
-    assert (rig.photo_state(bad), rig.photo_state(good), hub.photo_state(bad)) == (
-        "held",
-        "confirmed",
-        None,
-    )
+    assert rig.photo_state(bad) == "held"
+    assert rig.photo_state(good) == "confirmed"
+    assert hub.photo_state(bad) is None
 
 
 def real_model(path, **members):
@@ -314,8 +323,10 @@ def real_model(path, **members):
 
 
 def test_a_new_model_is_switched_in_only_after_its_self_test_passes(make, tmp_path):
-    rig, hub = make("rig"), make("hub")
-    hub.install_model(good := real_model(tmp_path / "good.wfm"))
+    rig = make("rig")
+    hub = make("hub")
+    good = real_model(tmp_path / "good.wfm")
+    hub.install_model(good)
     assert sync(rig, Link(hub)).new_model == "good"
     hub.install_model(
         real_model(
@@ -328,15 +339,20 @@ def test_a_new_model_is_switched_in_only_after_its_self_test_passes(make, tmp_pa
 
 
 def test_a_rigs_own_model_never_becomes_the_hubs(make, tmp_path):
-    rig, hub = make("rig"), make("hub")
-    rig.install_model(own := real_model(tmp_path / "own.wfm"))
-    rig.add(count_entry(frame := log(rig, b"1"), {"daisy": 1}, model_id=own.id))
+    rig = make("rig")
+    hub = make("hub")
+    own = real_model(tmp_path / "own.wfm")
+    rig.install_model(own)
+    frame = log(rig, b"1")
+    rig.add(count_entry(frame, {"daisy": 1}, model_id=own.id))
     sync(rig, Link(hub))
-    assert (hub.current_model(), hub.frame(frame).counts) == (None, {"daisy": 1})
+    assert hub.current_model() is None
+    assert hub.frame(frame).counts == {"daisy": 1}
 
 
 def test_a_backup_never_replaces_records_that_only_it_has(make):
-    rig, other = make("rig"), make("other")
+    rig = make("rig")
+    other = make("other")
     log(other, b"1", {})
     other.db.close()
     assert (
@@ -352,14 +368,19 @@ def test_a_backup_never_replaces_records_that_only_it_has(make):
 def test_records_that_the_hub_refuses_stay_on_the_stick_and_hold_up_no_others(
     make, tmp_path
 ):
-    rig, demo, hub, stick = make("rig"), make("demo"), make("hub"), tmp_path / "stick"
+    rig = make("rig")
+    demo = make("demo")
+    hub = make("hub")
+    stick = tmp_path / "stick"
     log(hub, b"0", {})
-    frame, _ = log(rig, b"1", {"daisy": 1}), log(demo, b"2", {}, demo=True)
+    frame = log(rig, b"1", {"daisy": 1})
+    log(demo, b"2", {}, demo=True)
     for copy in (rig, demo):
         sync(copy, Stick(stick))
     assert (
         "holds real frames"
         in run("sync", "--collect", stick, "--data", hub.folder, status=1).stderr
     )
-    assert (read_status(hub.db).frames, hub.photo_state(frame)) == (2, "collected")
+    assert read_status(hub.db).frames == 2
+    assert hub.photo_state(frame) == "collected"
     assert len(Stick(stick).to_hub.contents()) == len(Stick(stick).photo_files()) == 1
