@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from helpers import lines, run, write_meadow
 from survey.errors import SurveyError
+from survey.importing.cells import TableRow
 from survey.importing.plots import import_plots
 from survey.importing.species import Catalogue, import_species
-from survey.importing.tables import TableRow
 from survey.records.plot_list import in_order
 from survey.rig.settings import load_settings
 

@@ -1,1 +1,1 @@
-"""This package reads the text files, spreadsheets, plot lists and species tables that users bring."""
+"""This package reads the spreadsheets, plot lists and species tables of users."""

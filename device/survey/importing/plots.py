@@ -5,16 +5,16 @@ from statistics import fmean
 from typing import Any
 
 from survey.errors import SurveyError
+from survey.importing.cells import TableRow
 from survey.importing.tables import (
-    TableRow,
-    convert_rows,
+    find_columns,
     heading_key,
-    places_of,
+    process_rows,
     read_table,
     require_few_rows,
 )
 from survey.importing.text import read_json
-from survey.records.entries import UNASSIGNED, Entry, Plot, Site, plot_id, site_id
+from survey.records.entries import UNASSIGNED, Plot, Site, plot_id, site_id
 from survey.records.folder import SurveyFolder
 
 COLUMNS = {
@@ -70,117 +70,103 @@ COLUMNS = {
         "bemerkungen",
     ),
 }
-_AXES = ("latitude", "longitude")
+_COORDINATE_LIMITS = {"latitude": 90, "longitude": 180}
 
 
 def import_plots(
     survey: SurveyFolder, path: Path, default_site: str | None = None
 ) -> list[Plot]:
-    """A plot that is known already keeps what the file has no column for."""
-    known, listed = survey.journal.latest(Plot), dict[str, Plot]()
-    first = 1 + max((plot.order or 0 for plot in known.values()), default=0)
+    """Import a plot list, and return the plots that it lists.
 
-    def convert(row: TableRow) -> None:
-        site, name = (
-            row.text("site")
-            or default_site
-            or ("" if "site" in row.cells else UNASSIGNED),
-            row.text("plot"),
-        )
-        if not name or not site:
-            raise ValueError(
-                "it has no plot name"
-                if not name
-                else "it has no site; fill it in, or give --site"
-            )
-        values: dict[str, Any] = {
+    A plot that is known already keeps the details that the file has no column for.
+    """
+    known = survey.journal.latest(Plot)
+    listed: dict[str, Plot] = {}
+
+    def add_row(row: TableRow) -> None:
+        site, name = _site_and_name(row, default_site)
+        earlier = known.get(plot_id(site, name), Plot(site=site, name=name))
+        details: dict[str, Any] = {
             field: row.text(field)
             for field in ("habitat", "notes")
             if field in row.cells
         }
-        earlier = known.get(plot_id(site, name), Plot(site=site, name=name))
-        plot = earlier.model_copy(update=values | _position(row))
-        if listed.setdefault(plot.key, plot) != plot:
+        plot = earlier.model_copy(update={**details, **_position(row)})
+        if plot.key in listed and listed[plot.key] != plot:
             raise ValueError(
                 f"plot {name} of {site} is listed twice, with different details"
             )
+        listed[plot.key] = plot
 
-    convert_rows(
-        path,
-        _features(path)
-        if path.suffix.lower() in (".geojson", ".json")
-        else read_table(path, COLUMNS),
-        convert,
-    )
-    orders = sorted(
-        known[key].order or first + index if key in known else first + index
-        for index, key in enumerate(listed)
-    )
-    plots = [
-        plot.model_copy(update={"order": order})
-        for plot, order in zip(listed.values(), orders, strict=True)
-    ]
-    sites = {site_id(plot.site): Site(name=plot.site) for plot in reversed(plots)}
-    new_sites: list[Entry] = [
-        site for key, site in sites.items() if not survey.journal.about(key)
-    ]
-    survey.add(*new_sites, *(plot for plot in plots if plot != known.get(plot.key)))
+    if path.suffix.lower() in (".geojson", ".json"):
+        rows = _read_geojson(path)
+    else:
+        rows = read_table(path, COLUMNS, name_fields=("plot",))
+    process_rows(path, rows, add_row)
+
+    plots = _numbered(list(listed.values()), known)
+    changed = [plot for plot in plots if plot != known.get(plot.key)]
+    survey.add(*_new_sites(survey, plots), *changed)
     return plots
 
 
+def _site_and_name(row: TableRow, default_site: str | None) -> tuple[str, str]:
+    site = row.text("site") or default_site
+    name = row.text("plot")
+    if not name:
+        raise ValueError("it has no plot name")
+    if not site and "site" in row.cells:
+        raise ValueError("it has no site; fill it in, or give --site")
+    return site or UNASSIGNED, name
+
+
 def _position(row: TableRow) -> dict[str, float | None]:
-    position = {field: row.number(field, may_be_thousands=False) for field in _AXES}
-    for (field, value), limit in zip(position.items(), (90, 180), strict=True):
-        if value is not None and abs(value) > limit:
+    """Return a row's latitude and longitude, or nothing if it has no such columns."""
+    position = {
+        field: row.number(field, may_be_thousands=False) for field in _COORDINATE_LIMITS
+    }
+    for field, limit in _COORDINATE_LIMITS.items():
+        degrees = position[field]
+        if degrees is not None and abs(degrees) > limit:
             raise ValueError(
-                f"{field} {value:g} is outside -{limit} to {limit}; is the decimal mark missing, or is it not WGS 84?"
+                f"{field} {degrees:g} is outside -{limit} to {limit}; "
+                "is the decimal mark missing, or is it not WGS 84?"
             )
-    if list(position.values()).count(None) == 1:
+    if (position["latitude"] is None) != (position["longitude"] is None):
         raise ValueError("it needs both a latitude and a longitude, or neither")
     return position if "latitude" in row.cells else {}
 
 
-def _features(path: Path) -> list[TableRow]:
-    """A plot that is an outline stands at the mean of its corners."""
+def _numbered(plots: list[Plot], known: dict[str, Plot]) -> list[Plot]:
+    """Give the listed plots their places in a round, in the order of the file.
 
-    def points(nested: Any) -> list[tuple[float, float]]:
-        return (
-            [p for part in nested for p in points(part)]
-            if isinstance(nested[0], list)
-            else [(nested[0], nested[1])]
-        )
+    The places that they held before are shared out among them, with new places at
+    the end of the round for new plots. Plots that are not listed keep theirs.
+    """
+    first_free = 1 + max((plot.order or 0 for plot in known.values()), default=0)
+    orders = [plot.order or first_free + index for index, plot in enumerate(plots)]
+    return [
+        plot.model_copy(update={"order": order})
+        for plot, order in zip(plots, sorted(orders), strict=True)
+    ]
 
+
+def _new_sites(survey: SurveyFolder, plots: list[Plot]) -> list[Site]:
+    # Going backwards, the spelling of a site's first row is the one that remains.
+    sites = {site_id(plot.site): Site(name=plot.site) for plot in reversed(plots)}
+    return [site for key, site in sites.items() if not survey.journal.about(key)]
+
+
+def _read_geojson(path: Path) -> list[TableRow]:
+    """Read a feature collection, or a single feature, as a row for each feature."""
     try:
-        document, rows = read_json(path), []
-        require_few_rows(path, len(features := document.get("features", [document])))
-        for number, feature in enumerate(features, 1):
-            properties = feature.get("properties") or {}
-            values = list(properties.values())
-            cells = {
-                "plot": next(
-                    (
-                        value
-                        for key, value in properties.items()
-                        if heading_key(key) == "name"
-                    ),
-                    None,
-                )
-            }
-            columns = {
-                field: keys
-                for field, keys in COLUMNS.items()
-                if not (feature["geometry"] and field in _AXES)
-            }
-            cells |= {
-                field: values[place]
-                for field, place in places_of(path, list(properties), columns).items()
-            }
-            if feature["geometry"]:
-                longitudes, latitudes = zip(
-                    *set(points(feature["geometry"]["coordinates"])), strict=True
-                )
-                cells |= {"longitude": fmean(longitudes), "latitude": fmean(latitudes)}
-            rows.append(TableRow(f"{path} feature {number}", cells))
+        document = read_json(path)
+        features = document.get("features", [document])
+        require_few_rows(path, len(features))
+        return [
+            TableRow(f"{path} feature {number}", _feature_cells(path, feature))
+            for number, feature in enumerate(features, 1)
+        ]
     except (
         ValueError,
         LookupError,
@@ -192,4 +178,35 @@ def _features(path: Path) -> list[TableRow]:
         raise SurveyError(
             f"{path} is not GeoJSON with a feature per plot ({error!r})"
         ) from error
-    return rows
+
+
+def _feature_cells(path: Path, feature: dict[str, Any]) -> dict[str, Any]:
+    """Return a feature's values by field. An outline lies at its corners' mean."""
+    properties = feature.get("properties") or {}
+    values = list(properties.values())
+    geometry = feature["geometry"]
+
+    # The property "name" names the plot, unless another has a plot's own heading.
+    names = [value for key, value in properties.items() if heading_key(key) == "name"]
+    cells = {"plot": names[0] if names else None}
+
+    columns = dict(COLUMNS)
+    if geometry:
+        del columns["latitude"]
+        del columns["longitude"]
+    for field, column in find_columns(path, list(properties), columns).items():
+        cells[field] = values[column]
+
+    if geometry:
+        # An outline repeats its first corner at the end, which must count only once.
+        corners = set(_points(geometry["coordinates"]))
+        cells["longitude"] = fmean([longitude for longitude, _ in corners])
+        cells["latitude"] = fmean([latitude for _, latitude in corners])
+    return cells
+
+
+def _points(coordinates: Any) -> list[tuple[float, float]]:
+    """Flatten the nested coordinates of any geometry to (longitude, latitude) pairs."""
+    if isinstance(coordinates[0], list):
+        return [point for part in coordinates for point in _points(part)]
+    return [(coordinates[0], coordinates[1])]

@@ -1,11 +1,11 @@
-"""What is known about species: the few facts that we ship, under the tables that users import."""
+"""Species tables: the few facts that ship with the tool, and those that users add."""
 
 import re
 from pathlib import Path
-from typing import Any
 
 from survey.errors import SurveyError
-from survey.importing.tables import MISSING, TableRow, convert_rows, read_table
+from survey.importing.cells import MISSING, TableRow
+from survey.importing.tables import process_rows, read_table
 from survey.names import species_name
 from survey.records.entries import Species
 from survey.records.folder import SurveyFolder
@@ -54,102 +54,91 @@ COLUMNS = {
     "sensitive": ("sensitive", "sensitivity", "gevoelig", "kwetsbaar", "sensibel"),
 }
 _NUMBERS = ("flowers_per_fcu", "fcus_per_plant", "nectar_ug_per_flower_day")
-_OTHER_UNIT = re.compile(r"\b(mg|g|ml|[uµμ]l)\b", re.IGNORECASE)
-_SENSITIVE = {
-    **dict.fromkeys(
-        [
-            "yes",
-            "y",
-            "true",
-            "1",
-            "x",
-            "ja",
-            "waar",
-            "wahr",
-            "sensitive",
-            "low",
-            "medium",
-            "high",
-            "extreme",
-        ],
-        True,
-    ),
-    **dict.fromkeys(
-        [
-            "no",
-            "n",
-            "false",
-            "0",
-            "nee",
-            "nein",
-            "onwaar",
-            "falsch",
-            "none",
-            "not sensitive",
-        ],
-        False,
-    ),
-}
+_WRONG_NECTAR_UNIT = re.compile(r"\b(mg|g|ml|[uµμ]l)\b", re.IGNORECASE)
+_YES = {"yes", "y", "true", "1", "x", "ja", "waar", "wahr"}
+_NO = {"no", "n", "false", "0", "nee", "nein", "onwaar", "falsch"}
+_SENSITIVE = _YES | {"sensitive", "low", "medium", "high", "extreme"}
+_NOT_SENSITIVE = _NO | {"none", "not sensitive"}
 
 
 class Catalogue:
+    """What is known about each species. Imported facts replace the shipped ones."""
+
     def __init__(self, survey: SurveyFolder) -> None:
-        self.shipped = _read(SHIPPED, {})
+        self.shipped = _read_species(SHIPPED, known={})
         self.known = self.shipped | survey.journal.latest(Species)
 
     def __getitem__(self, name: str) -> Species:
+        """Return a species' facts, which are all None if it is not in the catalogue."""
         unknown = Species(name=name)
         return self.known.get(unknown.key, unknown)
 
 
 def import_species(survey: SurveyFolder, path: Path) -> list[Species]:
-    """A species that is known already keeps what the file has no column for."""
+    """Import a species table, and return the species that it lists.
+
+    A species that is known already keeps the facts that the file has no column for.
+    """
     known = Catalogue(survey).known
-    listed = list(_read(path, known).values())
-    survey.add(*(species for species in listed if species != known.get(species.key)))
+    listed = list(_read_species(path, known).values())
+    changed = [species for species in listed if species != known.get(species.key)]
+    survey.add(*changed)
     return listed
 
 
-def _read(path: Path, known: dict[str, Species]) -> dict[str, Species]:
+def _read_species(path: Path, known: dict[str, Species]) -> dict[str, Species]:
+    """Return a table's species by key, with its columns laid over the known facts."""
     listed: dict[str, Species] = {}
 
-    def convert(row: TableRow) -> None:
+    def add_row(row: TableRow) -> None:
         name = species_name(row.text("name") or row.text("scientific_name"))
         if not name:
             raise ValueError("it has no species name")
         blank = Species(name=name)
         values = {field: _value(row, field) for field in row.cells if field != "name"}
         species = known.get(blank.key, blank).model_copy(update=values)
-        if listed.setdefault(species.key, species) != species:
+        if species.key in listed and listed[species.key] != species:
             raise ValueError(f"{name} is listed twice, with different details")
+        listed[species.key] = species
 
-    rows = read_table(path, COLUMNS, required=2)
-    nectar = (
-        (rows[0].headings or {}).get("nectar_ug_per_flower_day", "") if rows else ""
-    )
-    if _OTHER_UNIT.search(nectar):
-        raise SurveyError(
-            f"{path}: {nectar!r} must be in µg of sugar per flower per day; convert it"
-        )
-    convert_rows(path, rows, convert)
+    rows = read_table(path, COLUMNS, name_fields=("name", "scientific_name"))
+    if rows:
+        _require_nectar_in_micrograms(path, rows[0])
+    process_rows(path, rows, add_row)
     return listed
 
 
-def _value(row: TableRow, field: str) -> Any:
-    """An empty cell is unknown, never zero."""
+def _require_nectar_in_micrograms(path: Path, row: TableRow) -> None:
+    heading = row.headings.get("nectar_ug_per_flower_day", "")
+    if _WRONG_NECTAR_UNIT.search(heading):
+        raise SurveyError(
+            f"{path}: {heading!r} must be in µg of sugar per flower per day; convert it"
+        )
+
+
+def _value(row: TableRow, field: str) -> str | float | bool | None:
+    """Read one fact. An empty cell means unknown, and is never read as zero."""
     text = row.text(field)
     if text.lower() in MISSING:
         return None
     if field == "sensitive":
-        if text.lower() not in _SENSITIVE:
-            raise ValueError(
-                f"sensitive is {text!r}; write yes or no, or leave it empty"
-            )
-        return _SENSITIVE[text.lower()]
-    if field in _NUMBERS and (number := row.number(field)) is not None:
-        if number < 0 or (number == 0 and field != "nectar_ug_per_flower_day"):
-            raise ValueError(
-                f"{field} cannot be {number:g}; leave it empty if it is unknown"
-            )
-        return number
-    return text
+        return _is_sensitive(text)
+    if field not in _NUMBERS:
+        return text
+    number = row.number(field)
+    if number is None:
+        return text
+    may_be_zero = field == "nectar_ug_per_flower_day"
+    if number < 0 or (number == 0 and not may_be_zero):
+        raise ValueError(
+            f"{field} cannot be {number:g}; leave it empty if it is unknown"
+        )
+    return number
+
+
+def _is_sensitive(text: str) -> bool:
+    if text.lower() in _SENSITIVE:
+        return True
+    if text.lower() in _NOT_SENSITIVE:
+        return False
+    raise ValueError(f"sensitive is {text!r}; write yes or no, or leave it empty")

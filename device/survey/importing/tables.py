@@ -1,221 +1,185 @@
-"""Tables that users bring, as CSV or xlsx in any locale: the one reader that all imports share."""
+"""The reader that all imports share: it finds a table's header, columns and rows."""
 
 import logging
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, time
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from survey.errors import SurveyError
-from survey.importing.sheets import SheetRow, is_filled, read_sheets
+from survey.importing.cells import TableRow, decimal_mark_of
+from survey.importing.sheets import Sheet, SheetRow, is_filled, read_sheets
 from survey.names import tidy
 
 log = logging.getLogger(__name__)
 
 MAX_ROWS = 200_000
-MAX_CELL_CHARACTERS = 32_767
+HEADER_SEARCH_ROWS = 50
+MAX_PROBLEMS_SHOWN = 50
 _TOTALS = ("total", "totaal", "summe", "gesamt")
-MISSING = {"", "na", "n/a", "-", "–", "?", "null", "nan", "unknown", "#n/a"}
-_COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(
-    r"-?\d{1,3}(?P<group>[., '’])\d{3}(?:(?P=group)\d{3})*(?P<decimals>(?!(?P=group))[.,]\d+)?"
-)
 
 Columns = Mapping[str, Sequence[str]]
-"""Each field's accepted headings, in lower case and letters only."""
-T = TypeVar("T")
+"""This maps each field to its accepted headings, as `heading_key` gives them.
+
+The first heading is the field's own name, and the others are synonyms.
+"""
 
 
 @dataclass(frozen=True, slots=True)
-class TableRow:
-    where: str
-    cells: dict[str, Any]
-    decimal_mark: str | None = "."
-    """None if the file does not show which it uses."""
-    headings: Mapping[str, str] | None = None
+class _HeaderCandidate:
+    """A row that could be the header."""
 
-    def text(self, field: str) -> str:
-        value = self.cells.get(field)
-        if isinstance(value, date | time):
-            raise ValueError(
-                f"{field} is the date {value}; format the column as text and type it again"
-            )
-        text = (
-            ""
-            if value is None
-            else str(
-                int(value) if isinstance(value, float) and value.is_integer() else value
-            )
-        )
-        if len(text) > MAX_CELL_CHARACTERS:
-            raise ValueError(
-                f"{field} is over the limit of {MAX_CELL_CHARACTERS:,} characters"
-            )
-        return tidy(text)
-
-    def number(self, field: str, may_be_thousands: bool = True) -> float | None:
-        text = self.text(field).replace("−", "-").removesuffix("°")
-        if text.lower() in MISSING:
-            return None
-        if isinstance(self.cells[field], str):
-            if (grouped := _GROUPED.fullmatch(text)) and (
-                grouped["decimals"] or grouped["group"] not in ".,"
-            ):
-                text = text.replace(grouped["group"], "")
-            elif (
-                may_be_thousands
-                and _COULD_BE_THOUSANDS.fullmatch(text)
-                and text[-4] != self.decimal_mark
-            ):
-                raise ValueError(
-                    f"{field} {text} could be a decimal or thousands; write {text}0 or {text[:-4]}{text[-3:]}"
-                )
-        try:
-            number = float(text.replace(",", "."))
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number):
-            raise ValueError(f"{field} {text!r} is not a decimal number")
-        return number
+    row: SheetRow
+    known_fields: int
+    sheet: Sheet
+    rows_below: list[SheetRow]
+    """The search has taken these from `sheet.rows` already."""
 
 
-def heading_key(heading: object) -> str:
-    """Without case, spacing, or a unit in brackets."""
-    return re.sub(
-        r"[(\[].*|[\W\d_]", "", tidy(str(heading)[:200]).casefold().replace("μ", "u")
-    )
+def read_table(
+    path: Path, columns: Columns, name_fields: Sequence[str]
+) -> list[TableRow]:
+    """Read the rows of a CSV file or an xlsx workbook.
 
-
-def field_of(heading: object, columns: Columns) -> str | None:
-    key = heading_key(heading) if heading else ""
-    return next((field for field, headings in columns.items() if key in headings), None)
-
-
-def read_table(path: Path, columns: Columns, required: int = 1) -> list[TableRow]:
-    """The header is the row, among the first 50 filled, with the most known headings; that also tells the separator.
-
-    One of the first `required` fields must be in it.
+    The header must have at least one of `name_fields`, the fields that can say what
+    a row is about. Titles above the header, repeats of it and totals are skipped.
     """
-    needed = list(columns)[:required]
-    candidates = []
-    for separator, rows in read_sheets(path):
-        for index, line in enumerate(top := list(islice(rows, 50))):
-            if set(needed).intersection(
-                fields := [field_of(cell, columns) for cell in line.cells]
-            ):
-                candidates.append(
-                    (len(set(fields) - {None}), separator, index, top, rows)
-                )
-    if not candidates:
-        raise SurveyError(
-            f"{path}: no column is headed {' or '.join(columns[needed[0]][:2])}"
-        )
-    _, separator, index, top, rest = max(candidates, key=lambda candidate: candidate[0])
-    header, body = top[index].cells, top[index + 1 :] + list(islice(rest, MAX_ROWS + 1))
+    found = _find_header(path, columns, name_fields)
+    header = found.row
+    separator = found.sheet.separator
+    body = [*found.rows_below, *islice(found.sheet.rows, MAX_ROWS + 1)]
     require_few_rows(path, len(body))
-    if (last := [*top, *body][-1]).open_quote:
+    if body and body[-1].open_quote:
         raise SurveyError(
-            f"{path} row {last.number} opens a quote that is never closed"
+            f"{path} row {body[-1].number} opens a quote that is never closed"
         )
-    places = places_of(path, header, columns)
-    if unread := [
-        tidy(str(cell))[:40]
-        for place, cell in enumerate(header)
-        if is_filled(cell) and place not in places.values()
-    ]:
-        log.warning(
-            "%s: these columns are not read: %s",
-            path,
-            ", ".join(map(repr, unread[:20])),
-        )
-    mark, headings = (
-        _decimal_mark(body, separator),
-        {field: str(header[place]) for field, place in places.items()},
-    )
+
+    column_of = find_columns(path, header.cells, columns)
+    _warn_of_unread_columns(path, header.cells, column_of)
+    headings = {field: str(header.cells[column]) for field, column in column_of.items()}
+    mark = decimal_mark_of((cell for row in body for cell in row.cells), separator)
     table = []
-    for number, row, *_ in body:
-        if separator and len(row) > top[index].width:
+    for row in body:
+        where = f"{path} row {row.number}"
+        if separator and len(row.cells) > header.width:
             raise SurveyError(
-                f"{path} row {number} has more cells than the header; put quotes round values with '{separator}'"
+                f"{where} has more cells than the header; "
+                f"put quotes round values with '{separator}'"
             )
         cells = {
-            field: row[place] if place < len(row) else None
-            for field, place in places.items()
+            field: row.cells[column] if column < len(row.cells) else None
+            for field, column in column_of.items()
         }
-        name = next(filter(is_filled, [*map(cells.get, needed), *row]))
-        if (
-            any(map(is_filled, cells.values()))
-            and row != header
-            and str(name).strip(" :").lower() not in _TOTALS
-        ):
-            table.append(TableRow(f"{path} row {number}", cells, mark, headings))
+        is_empty = not any(is_filled(cell) for cell in cells.values())
+        if is_empty or row.cells == header.cells or _is_total(row, cells, name_fields):
+            continue
+        table.append(TableRow(where, cells, mark, headings))
     return table
 
 
-def require_few_rows(path: Path, rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise SurveyError(f"{path} is over the limit of {MAX_ROWS:,} rows")
+def _find_header(
+    path: Path, columns: Columns, name_fields: Sequence[str]
+) -> _HeaderCandidate:
+    """Find the row that has the most known headings, near the top of any sheet.
+
+    A text file has a sheet for each separator, so this also decides its separator.
+    """
+    candidates = []
+    for sheet in read_sheets(path):
+        top = list(islice(sheet.rows, HEADER_SEARCH_ROWS))
+        for index, row in enumerate(top):
+            fields = {_field_of(cell, columns) for cell in row.cells} - {None}
+            if fields.intersection(name_fields):
+                below = top[index + 1 :]
+                candidates.append(_HeaderCandidate(row, len(fields), sheet, below))
+    if not candidates:
+        examples = columns[name_fields[0]][:2]
+        raise SurveyError(f"{path}: no column is headed {' or '.join(examples)}")
+    return max(candidates, key=lambda candidate: candidate.known_fields)
 
 
-def convert_rows(
-    path: Path, rows: Sequence[TableRow], convert: Callable[[TableRow], T]
-) -> list[T]:
-    """All of them, or an error that lists the bad ones."""
-    results, problems = [], []
-    for row in rows:
-        try:
-            results.append(convert(row))
-        except ValueError as error:
-            problems.append(f"{row.where}: {error}")
-    if problems or not results:
-        more = [f"and {len(problems) - 50} more"] * (len(problems) > 50)
-        raise SurveyError(
-            "\n".join(
-                [
-                    *(problems[:50] or [f"{path} has no rows"]),
-                    *more,
-                    "Nothing was imported.",
-                ]
-            )
-        )
-    return results
+def _is_total(row: SheetRow, cells: dict[str, Any], name_fields: Sequence[str]) -> bool:
+    """Tell whether a row's name, or else its first filled cell, says "total"."""
+    names = [cells.get(field) for field in name_fields]
+    label = next(cell for cell in [*names, *row.cells] if is_filled(cell))
+    return str(label).strip(" :").lower() in _TOTALS
 
 
-def places_of(path: Path, header: Sequence[Any], columns: Columns) -> dict[str, int]:
-    """Each field's column. Its own name outranks its other headings, as "Notes" does "Comment"."""
-    fields, places = [field_of(cell, columns) for cell in header], {}
-    for field in filter(None, dict.fromkeys(fields)):
-        found = [place for place, other in enumerate(fields) if other == field]
-        best = [
-            place for place in found if heading_key(header[place]) == columns[field][0]
-        ] or found
+def _warn_of_unread_columns(
+    path: Path, header: Sequence[Any], column_of: dict[str, int]
+) -> None:
+    unread = [
+        tidy(str(heading))[:40]
+        for column, heading in enumerate(header)
+        if is_filled(heading) and column not in column_of.values()
+    ]
+    if unread:
+        listed = ", ".join(repr(heading) for heading in unread[:20])
+        log.warning("%s: these columns are not read: %s", path, listed)
+
+
+def heading_key(heading: object) -> str:
+    """Reduce a heading to its letters, in lower case, without any unit in brackets."""
+    text = tidy(str(heading)[:200]).casefold().replace("μ", "u")
+    return re.sub(r"[(\[].*|[\W\d_]", "", text)
+
+
+def _field_of(heading: object, columns: Columns) -> str | None:
+    if not heading:
+        return None
+    key = heading_key(heading)
+    for field, headings in columns.items():
+        if key in headings:
+            return field
+    return None
+
+
+def find_columns(path: Path, header: Sequence[Any], columns: Columns) -> dict[str, int]:
+    """Return the index of the column of each field that the header has.
+
+    A field's own name wins over its synonyms: "Notes" is read, and not "Comment".
+    """
+    matches: dict[str, list[int]] = {}
+    for column, heading in enumerate(header):
+        field = _field_of(heading, columns)
+        if field:
+            matches.setdefault(field, []).append(column)
+
+    column_of = {}
+    for field, found in matches.items():
+        own_name = columns[field][0]
+        exact = [column for column in found if heading_key(header[column]) == own_name]
+        best = exact or found
         if len(best) > 1:
             raise SurveyError(
                 f"{path}: two columns could be {field}; rename or remove one"
             )
-        places[field] = best[0]
-    return places
+        column_of[field] = best[0]
+    return column_of
 
 
-def _decimal_mark(rows: Sequence[SheetRow], separator: str) -> str | None:
-    """The one that the unambiguous numbers use, or else the one that goes with the separator."""
-    cells = (
-        cell.strip() for row in rows for cell in row.cells if isinstance(cell, str)
-    )
-    marks = {
-        m[1]
-        for cell in cells
-        if (m := re.fullmatch(r"-?\d+([.,])\d+", cell))
-        and not _COULD_BE_THOUSANDS.fullmatch(cell)
-    }
-    return (
-        marks.pop()
-        if len(marks) == 1
-        else None
-        if marks
-        else {",": ".", ";": ","}.get(separator)
-    )
+def require_few_rows(path: Path, rows: int) -> None:
+    """Refuse a table that has more rows than the limit."""
+    if rows > MAX_ROWS:
+        raise SurveyError(f"{path} is over the limit of {MAX_ROWS:,} rows")
+
+
+def process_rows(
+    path: Path, rows: Sequence[TableRow], process: Callable[[TableRow], None]
+) -> None:
+    """Call `process` on every row, then report all its ValueErrors as one error."""
+    if not rows:
+        raise SurveyError(f"{path} has no rows\nNothing was imported.")
+    problems = []
+    for row in rows:
+        try:
+            process(row)
+        except ValueError as error:
+            problems.append(f"{row.where}: {error}")
+    if problems:
+        lines = problems[:MAX_PROBLEMS_SHOWN]
+        if len(problems) > MAX_PROBLEMS_SHOWN:
+            lines.append(f"and {len(problems) - MAX_PROBLEMS_SHOWN} more")
+        raise SurveyError("\n".join([*lines, "Nothing was imported."]))

@@ -1,4 +1,4 @@
-"""Text files as people save them, within a size limit."""
+"""Reading text, JSON and XML files in the usual encodings, within limits on size."""
 
 import json
 import math
@@ -14,6 +14,7 @@ MAX_XML_ELEMENTS = 5_000_000
 
 
 def require_small(path: Path, limit: int = MAX_TEXT_BYTES) -> Path:
+    """Return the path, or raise an error if the file has more than `limit` bytes."""
     if path.stat().st_size > limit:
         raise SurveyError(
             f"{path} is over the limit of {limit / 10**6:g} MB for this kind of file"
@@ -22,14 +23,14 @@ def require_small(path: Path, limit: int = MAX_TEXT_BYTES) -> Path:
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """Read a file that is in UTF-8, UTF-16 or Windows-1252."""
     from charset_normalizer import from_bytes
 
-    # No threshold on how odd the text may look: a short file with many accents would fail it.
-    encodings = ["utf_8", "utf_16", "cp1252"]
+    data = require_small(path, limit).read_bytes()
+    # The threshold on how odd the text may look is lifted, because a short file with
+    # many accents would fail it.
     match = from_bytes(
-        require_small(path, limit).read_bytes(),
-        cp_isolation=encodings,
-        threshold=math.inf,
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf
     ).best()
     if match is None:
         raise SurveyError(f"{path} is not text; save it as UTF-8")
@@ -37,6 +38,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def read_json(path: Path, limit: int = MAX_TEXT_BYTES) -> Any:
+    """Read a JSON file in any of the encodings that `read_text` accepts."""
     try:
         return json.loads(read_text(path, limit))
     except RecursionError:
@@ -46,12 +48,18 @@ def read_json(path: Path, limit: int = MAX_TEXT_BYTES) -> Any:
 
 
 def require_modest_xml(path: Path, xml: str | bytes) -> None:
-    """Looks the document over without building its tree, which can take fifty times its size."""
-    depth = elements = 0
+    """Refuse XML that is too deep or too long, or that declares entities.
 
-    def opened(*_: object) -> None:
+    The document is checked without building its tree, which can take fifty times
+    the document's size in memory.
+    """
+    depth = 0
+    elements = 0
+
+    def on_start(*_: object) -> None:
         nonlocal depth, elements
-        depth, elements = depth + 1, elements + 1
+        depth += 1
+        elements += 1
         if depth > MAX_XML_DEPTH:
             raise SurveyError(f"{path} is nested too deeply")
         if elements > MAX_XML_ELEMENTS:
@@ -59,19 +67,17 @@ def require_modest_xml(path: Path, xml: str | bytes) -> None:
                 f"{path} is over the limit of {MAX_XML_ELEMENTS:,} XML elements"
             )
 
-    def closed(_: str) -> None:
+    def on_end(_: str) -> None:
         nonlocal depth
         depth -= 1
 
-    def declared(*_: object) -> None:
+    def on_entity(*_: object) -> None:
         raise SurveyError(
             f"{path}: Entities are not read; write their text out in full"
         )
 
     parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler, parser.EntityDeclHandler = (
-        opened,
-        closed,
-        declared,
-    )
+    parser.StartElementHandler = on_start
+    parser.EndElementHandler = on_end
+    parser.EntityDeclHandler = on_entity
     parser.Parse(xml, True)
