@@ -216,6 +216,31 @@ def test_a_box_is_drawn_with_the_mouse_where_the_photo_shows_it(
     )
 
 
+def test_a_click_selects_a_flower_and_dragging_its_corner_resizes_it(
+    page, url, survey, frame
+):
+    flower = survey.frame(frame).flowers[0]
+    left, top, right, bottom = flower.box
+    page.goto(f"{url}/frames/{frame}")
+    expect(page.locator("#stage img")).to_have_attribute("style", re.compile("scale"))
+    shown = page.locator("#stage img").bounding_box()
+    scale = shown["width"] / survey.frame(frame).frame.width
+
+    def on_screen(x, y):
+        return shown["x"] + x * scale, shown["y"] + y * scale
+
+    page.mouse.click(*on_screen((left + right) / 2, (top + bottom) / 2))
+    expect(page.locator("#chosen h2")).to_have_text(flower.species)
+    page.mouse.move(*on_screen(right - 2, bottom - 2))
+    page.mouse.down()
+    page.mouse.move(*on_screen(right - 20, bottom - 25), steps=3)
+    page.mouse.up()
+    edits(page, 1)
+    fix = survey.frame(frame).rows(FlowerFix)[-1].entry
+    assert fix.origin == flower.origin
+    assert fix.box == pytest.approx((left, top, right - 20, bottom - 25), abs=2)
+
+
 def test_the_grid_corrects_many_at_once_and_undoes_it(page, url, frame):
     page.goto(f"{url}/species?name=daisy")
     scores = [float(text) for text in page.locator(".crops a").all_inner_texts()]

@@ -1,22 +1,34 @@
+// The field screen. It polls the rig for its state and live view, and sends it orders.
+
 import { $, pageData, post, showCounts, sleep, toast } from "./common.js";
 import { Stage } from "./stage.js";
+
+const DOUBLE_TAP_MS = 700;
+const LOW_ROOM_PHOTOS = 50;
 
 const { tunes } = pageData();
 const stage = new Stage($("#stage"));
 const buttons = document.querySelectorAll("[data-order]");
-const DOUBLE_TAP_MS = 700;
-let state, frame, heard, audio, sending, aiming;
-let orders = 0;
+
+let state; // This is the rig's latest answer.
+let frame; // This is the last frame that was saved at this plot.
+let lastNewsId;
+let audio;
+let sending = false;
+let ordersSent = 0;
+let aiming = false; // While this is true, the live view hides the last frame.
 
 function play(tune) {
-  navigator.vibrate?.(tune === "saved" || tune === "plot" ? 60 : [200, 80, 200, 80, 200]);
+  const isGoodNews = tune === "saved" || tune === "plot";
+  navigator.vibrate?.(isGoodNews ? 60 : [200, 80, 200, 80, 200]);
   if (!audio) return;
-  let at = audio.currentTime;
+  let time = audio.currentTime;
   for (const [hertz, seconds] of tunes[tune]) {
     const note = new OscillatorNode(audio, { frequency: hertz });
     note.connect(audio.destination);
-    note.start(at);
-    note.stop((at += seconds));
+    note.start(time);
+    time += seconds;
+    note.stop(time);
   }
 }
 
@@ -26,76 +38,124 @@ function show(latest) {
     if (state.frame?.id !== frame?.id) aiming = false;
     frame = state.frame;
   }
-  const accuracy = state.fix?.accuracy_m;
-  const gauges = { ...state, fix: !state.fix ? "none" : accuracy ? `±${Math.ceil(accuracy)} m` : "yes" };
-  for (const name of ["fix", "room", "waiting", "unsynced", "site"]) $(`#${name}`).textContent = gauges[name];
-  $("#fix").className = state.fix ? "" : "bad";
-  $("#room").className = state.room < 50 ? "bad" : "";
-  $("#plot").textContent = `Plot ${state.plot}`;
-  Object.assign($("#verdict"), state.busy ? { textContent: "Hold still…", className: "" } : { textContent: state.news.text, className: state.news.tune });
-  if (heard && heard !== state.news.id) play(state.news.tune);
-  heard = state.news.id;
-  for (const button of buttons) button.disabled = sending || state.busy || (button.dataset.order === "retake" && !frame);
-  $("[data-order=accept]").hidden = !["doubtful", "repeated"].includes(frame?.leftOut);
+  showGauges();
+  showNews();
+  showButtons();
   $("#result").hidden = !frame;
   $("#stage").hidden = !frame || aiming;
-  if (frame) stage.show(frame, 840), showCounts(frame);
+  if (frame) {
+    stage.show(frame, 840);
+    showCounts(frame);
+  }
 }
 
-function offline() {
-  Object.assign($("#verdict"), { textContent: "No connection to the rig. What it saved is safe.", className: "problem" });
+function showGauges() {
+  for (const name of ["room", "waiting", "unsynced", "site"]) {
+    $(`#${name}`).textContent = state[name];
+  }
+  $("#fix").textContent = describeFix(state.fix);
+  $("#fix").className = state.fix ? "" : "bad";
+  $("#room").className = state.room < LOW_ROOM_PHOTOS ? "bad" : "";
+  $("#plot").textContent = `Plot ${state.plot}`;
+}
+
+function describeFix(fix) {
+  if (!fix) return "none";
+  if (!fix.accuracy_m) return "yes";
+  return `±${Math.ceil(fix.accuracy_m)} m`;
+}
+
+function showVerdict(text, className) {
+  $("#verdict").textContent = text;
+  $("#verdict").className = className;
+}
+
+function showNews() {
+  if (state.busy) showVerdict("Hold still…", "");
+  else showVerdict(state.news.text, state.news.tune);
+  // The news that is there when the page opens is old, and makes no sound.
+  if (lastNewsId && lastNewsId !== state.news.id) play(state.news.tune);
+  lastNewsId = state.news.id;
+}
+
+function showButtons() {
+  for (const button of buttons) {
+    const nothingToRetake = button.dataset.order === "retake" && !frame;
+    button.disabled = sending || state.busy || nothingToRetake;
+  }
+  $("[data-order=accept]").hidden = !["doubtful", "repeated"].includes(frame?.leftOut);
+}
+
+function showOffline() {
+  showVerdict("No connection to the rig. What it saved is safe.", "problem");
   for (const button of buttons) button.disabled = true;
 }
 
-async function order(name) {
+async function sendOrder(name) {
   if (sending || !state) return;
   audio ??= new AudioContext(); // Browsers allow sound only after a tap.
   navigator.wakeLock?.request().catch(() => {});
-  [sending, orders] = [true, orders + 1];
+  sending = true;
+  ordersSent += 1;
   show(state);
-  const pause = sleep(DOUBLE_TAP_MS);
-  // Few tries: a shot that comes late would show other ground.
-  await post(`/api/field/${name}?turn=${state.turn}`, undefined, { tries: 2, waitMs: 1500 }).then(show, (error) => toast(error.message));
-  await pause;
+  const doubleTapPause = sleep(DOUBLE_TAP_MS);
+  // It is tried only briefly, because a shot that comes late would show other ground.
+  const url = `/api/field/${name}?turn=${state.turn}`;
+  await post(url, undefined, { tries: 2, waitMs: 1500 }).then(show, (error) =>
+    toast(error.message),
+  );
+  await doubleTapPause;
   sending = false;
 }
 
-async function follow() {
-  for (;; await sleep(state?.busy || sending || frame?.status === "waiting" ? 200 : 700)) {
-    const before = orders;
+async function pollState() {
+  while (true) {
+    const ordersBefore = ordersSent;
     try {
-      const response = await fetch(`/api/field?have=${encodeURIComponent(frame?.version ?? "")}`, { signal: AbortSignal.timeout(4000) });
+      const have = encodeURIComponent(frame?.version ?? "");
+      const response = await fetch(`/api/field?have=${have}`, {
+        signal: AbortSignal.timeout(4000),
+      });
       if (response.status === 401) location.assign("/login");
       const latest = await response.json();
-      if (before === orders) show(latest); // Otherwise it is older than the order's own answer.
+      // If an order went out meanwhile, that order's own answer is newer than this one.
+      if (ordersSent === ordersBefore) show(latest);
     } catch {
-      offline();
+      showOffline();
     }
+    const changeExpected = state?.busy || sending || frame?.status === "waiting";
+    await sleep(changeExpected ? 200 : 700);
   }
 }
 
-async function aim() {
-  for (;; await sleep(150)) {
-    if (document.hidden) continue;
-    try {
-      const response = await fetch("/api/field/live", { signal: AbortSignal.timeout(8000) });
-      if (response.status !== 200) {
-        await sleep(500);
-        continue;
-      }
-      const shown = $("#live").src;
-      $("#live").src = URL.createObjectURL(await response.blob());
-      URL.revokeObjectURL(shown);
-    } catch {
-      await sleep(1000);
-    }
+async function pollLiveView() {
+  while (true) {
+    if (!document.hidden) await refreshLiveView();
+    await sleep(150);
   }
 }
 
-for (const button of buttons) button.onclick = () => order(button.dataset.order);
+async function refreshLiveView() {
+  try {
+    const response = await fetch("/api/field/live", {
+      signal: AbortSignal.timeout(8000),
+    });
+    if (response.status !== 200) {
+      await sleep(500);
+      return;
+    }
+    const previous = $("#live").src;
+    $("#live").src = URL.createObjectURL(await response.blob());
+    URL.revokeObjectURL(previous);
+  } catch {
+    await sleep(1000);
+  }
+}
+
+for (const button of buttons) button.onclick = () => sendOrder(button.dataset.order);
 $("#views").onclick = () => {
   aiming = !aiming;
   show(state);
 };
-follow();
-aim();
+pollState();
+pollLiveView();

@@ -1,181 +1,271 @@
-import { $, element, pageData, post, sendChanges, showCounts, toast } from "./common.js";
+// The editor of one frame. Each correction is saved at once, and the server answers
+// with the frame as it then is. A flower is identified by its origin, the box in which
+// it was first detected or added.
+
+import {
+  $,
+  element,
+  pageData,
+  post,
+  sendChanges,
+  showCounts,
+  toast,
+} from "./common.js";
+import { attachGestures } from "./gestures.js";
 import { Stage } from "./stage.js";
+
+const sameBox = (a, b) => `${a}` === `${b}`;
+const centre = ([left, top, right, bottom]) => [(left + right) / 2, (top + bottom) / 2];
+const area = ([left, top, right, bottom]) => (right - left) * (bottom - top);
+const certainty = (flower) => (flower.checked ? 1 : flower.guesses[0][1]);
 
 const data = pageData();
 const stage = new Stage($("#stage"));
-const undoable = [];
-let frame, chosenOrigin, lastSpecies, nudging;
-let work = Promise.resolve();
+const undoStack = [];
+// The N and P keys walk through these origins, the least certain flower first. The
+// order is fixed when the page opens, so that checking a flower does not reshuffle it.
+const walkOrder = data.frame.flowers
+  .toSorted((a, b) => certainty(a) - certainty(b))
+  .map((flower) => flower.origin);
 
-const same = (a, b) => `${a}` === `${b}`;
-const chosen = () => frame.flowers.find((flower) => same(flower.origin, chosenOrigin));
-const centre = ([left, top, right, bottom]) => [(left + right) / 2, (top + bottom) / 2];
-const area = ([left, top, right, bottom]) => (right - left) * (bottom - top);
-// The order of the walk is fixed when the page opens, so that checking a flower does not reshuffle it.
-const certainty = (flower) => (flower.checked ? 1 : flower.guesses[0][1]);
-const walk = data.frame.flowers.toSorted((a, b) => certainty(a) - certainty(b)).map((flower) => flower.origin);
+let frame = data.frame;
+let selectedOrigin;
+let lastSpecies;
+let nudgeTimer;
+let queue = Promise.resolve();
 
-function show(latest = frame) {
-  frame = latest;
-  const flower = chosen();
-  if (!nudging) stage.marked = flower?.box;
+const flowerAt = (origin) =>
+  frame.flowers.find((flower) => sameBox(flower.origin, origin));
+const selectedFlower = () => flowerAt(selectedOrigin);
+
+// Showing the frame
+
+function show() {
+  const flower = selectedFlower();
+  if (!nudgeTimer) stage.selection = flower?.box;
   stage.show(frame, 1680);
   showCounts(frame);
-  const leftOut = frame.leftOut && `Left out of the totals: ${[frame.leftOut, ...frame.doubts].join(", ")}.`;
-  const standing = leftOut || (frame.reviewedBy && `Reviewed by ${frame.reviewedBy}.`);
-  Object.assign($("#standing"), { textContent: standing, hidden: !standing, className: leftOut ? "warning" : "good" });
-  $("#accept").hidden = !frame.leftOut || frame.leftOut === "retaken";
-  $("#history").replaceChildren(...frame.history.map(([who, when, what]) => element("li", {}, `${who} ${what}, ${when}`)));
+  showStanding();
+  showHistory();
   $("#chosen").hidden = !flower;
-  if (!flower) return;
+  if (flower) showGuesses(flower);
+}
+
+function showStanding() {
+  let text = "";
+  if (frame.leftOut) {
+    text = `Left out of the totals: ${[frame.leftOut, ...frame.doubts].join(", ")}.`;
+  } else if (frame.reviewedBy) {
+    text = `Reviewed by ${frame.reviewedBy}.`;
+  }
+  $("#standing").textContent = text;
+  $("#standing").hidden = !text;
+  $("#standing").className = frame.leftOut ? "warning" : "good";
+  $("#accept").hidden = !frame.leftOut || frame.leftOut === "retaken";
+}
+
+function showHistory() {
+  const items = frame.history.map(([who, when, what]) =>
+    element("li", {}, `${who} ${what}, ${when}`),
+  );
+  $("#history").replaceChildren(...items);
+}
+
+function showGuesses(flower) {
+  const buttons = flower.guesses.map(([name, score], index) => {
+    const key = `${index + 1}`;
+    const label = `${name} ${score.toFixed(2)} `;
+    return element(
+      "button",
+      { onclick: () => press(key) },
+      label,
+      element("kbd", {}, key),
+    );
+  });
   $("#chosen h2").textContent = flower.species;
-  $("#guesses").replaceChildren(...flower.guesses.map(([name, score], index) =>
-    element("button", { onclick: () => press(`${index + 1}`) }, `${name} ${score.toFixed(2)} `, element("kbd", {}, `${index + 1}`))));
+  $("#guesses").replaceChildren(...buttons);
 }
 
-// Changes go one at a time, each built from the frame as the one before left it.
-function inTurn(task) {
-  work = work.then(task).catch((error) => toast(error.message)).then(() => show());
+// Saving corrections
+
+// Runs tasks one at a time, so that each sees the frame as the one before left it.
+function enqueue(task) {
+  queue = queue
+    .then(task)
+    .catch((error) => toast(error.message))
+    .then(show);
 }
 
-function change(build, then = () => {}) {
-  inTurn(async () => {
-    const fields = build();
-    if (!fields) return;
-    const sent = await sendChanges([{ frame: frame.id, ...fields }]);
-    undoable.push(sent.batch);
-    frame = sent.frame;
-    then();
-  });
+async function save(change) {
+  const saved = await sendChanges([{ frame: frame.id, ...change }]);
+  undoStack.push(saved.batch);
+  frame = saved.frame;
 }
 
-function fix(fields) {
-  const origin = chosenOrigin;
+// Changes the selected flower's box or species. A species of null deletes it.
+function fixFlower(fields) {
+  const origin = selectedOrigin;
   lastSpecies = fields.species ?? lastSpecies;
-  change(() => {
-    const flower = frame.flowers.find((other) => same(other.origin, origin));
-    return flower && { action: "flower", origin, box: flower.box, species: flower.species, ...fields };
+  enqueue(async () => {
+    const flower = flowerAt(origin);
+    if (!flower) return;
+    const { box, species } = flower;
+    await save({ action: "flower", origin, box, species, ...fields });
   });
 }
 
-function add(box) {
-  change(() => ({ action: "flower", box, species: lastSpecies ?? frame.counts[0]?.[0] ?? data.unknown }), () => {
-    chosenOrigin = frame.flowers.at(-1).origin;
-    walk.push(chosenOrigin);
+function addFlower(box) {
+  enqueue(async () => {
+    const commonest = frame.counts[0]?.[0];
+    const species = lastSpecies ?? commonest ?? data.unknown;
+    await save({ action: "flower", box, species });
+    selectedOrigin = frame.flowers.at(-1).origin;
+    walkOrder.push(selectedOrigin);
   });
 }
 
-function step(by) {
-  const present = walk.filter((origin) => same(origin, chosenOrigin) || frame.flowers.some((flower) => same(flower.origin, origin)));
-  const index = present.findIndex((origin) => same(origin, chosenOrigin));
-  chosenOrigin = present.at((index < 0 ? Math.min(by, 0) : index + by) % present.length);
-  const flower = chosen();
-  if (flower) stage.lookAt(centre(flower.box), Math.min(...stage.middle) / 2.5 / Math.sqrt(area(flower.box)));
+function addFlowerInMiddle() {
+  const [x, y] = stage.middle;
+  addFlower([...stage.toPhoto([x - 30, y - 30]), ...stage.toPhoto([x + 30, y + 30])]);
 }
 
-// Arrow presses are gathered into one correction.
-function nudge(right, down, resize) {
-  if (!chosen()) return stage.pan(-60 * right, -60 * down);
-  const move = [resize ? -right : right, resize ? -down : down, right, down];
-  stage.marked = stage.marked.map((edge, index) => edge + (3 * move[index]) / stage.scale);
-  clearTimeout(nudging);
-  nudging = setTimeout(settle, 400);
+function pickGuess(index) {
+  const guess = selectedFlower()?.guesses[index];
+  if (guess) fixFlower({ species: guess[0] });
 }
 
-function settle() {
-  if (!nudging) return;
-  clearTimeout(nudging);
-  nudging = null;
-  fix({ box: stage.marked });
+async function acceptFrame() {
+  if (!$("#accept").hidden) await save({ action: "accepted" });
 }
+
+async function undo() {
+  if (!undoStack.length) return;
+  frame = await post(`/api/undo/${undoStack.pop()}?frame=${frame.id}`);
+}
+
+// Selecting and moving flowers
+
+// Selects the next flower of the walk, or with a step of -1, the previous one.
+function walk(step) {
+  // A flower that has just been deleted keeps its place, so the walk goes on from it.
+  const origins = walkOrder.filter(
+    (origin) => sameBox(origin, selectedOrigin) || flowerAt(origin),
+  );
+  const current = origins.findIndex((origin) => sameBox(origin, selectedOrigin));
+  if (current < 0) selectedOrigin = origins.at(step > 0 ? 0 : -1);
+  else selectedOrigin = origins.at((current + step) % origins.length);
+  const flower = selectedFlower();
+  if (flower) {
+    const shownSize = Math.min(...stage.middle) / 2.5;
+    stage.lookAt(centre(flower.box), shownSize / Math.sqrt(area(flower.box)));
+  }
+}
+
+// Selects the smallest flower whose box holds a point, or none.
+function selectAt([x, y]) {
+  const under = frame.flowers.filter(
+    ({ box: [left, top, right, bottom] }) =>
+      left <= x && x <= right && top <= y && y <= bottom,
+  );
+  under.sort((a, b) => area(a.box) - area(b.box));
+  selectedOrigin = under[0]?.origin;
+  show();
+}
+
+// Moves or resizes the selected box, or without one, pans the photo. Arrow keys that
+// are pressed in quick succession are saved as one correction.
+function nudge([right, down], resize) {
+  if (!selectedFlower()) {
+    stage.pan(-60 * right, -60 * down);
+    return;
+  }
+  const moves = resize ? [-right, -down, right, down] : [right, down, right, down];
+  stage.selection = stage.selection.map(
+    (edge, index) => edge + (3 * moves[index]) / stage.scale,
+  );
+  clearTimeout(nudgeTimer);
+  nudgeTimer = setTimeout(saveNudges, 400);
+}
+
+function saveNudges() {
+  if (!nudgeTimer) return;
+  clearTimeout(nudgeTimer);
+  nudgeTimer = null;
+  fixFlower({ box: stage.selection });
+}
+
+// Keys, buttons and pointers
 
 const KEYS = {
-  n: () => step(1),
-  p: () => step(-1),
-  u: () => fix({ species: data.unknown }),
+  n: () => walk(1),
+  p: () => walk(-1),
+  u: () => fixFlower({ species: data.unknown }),
   s: () => $("#chosen input").focus(),
-  delete: () => fix({ species: null }),
-  backspace: () => fix({ species: null }),
-  a: () => add([-30, 30].flatMap((reach) => stage.toPhoto(stage.middle.map((side) => side + reach)))),
-  z: () => inTurn(async () => undoable.length && (frame = await post(`/api/undo/${undoable.pop()}?frame=${frame.id}`))),
-  r: () => change(() => ({ action: "review", seen: frame.version })),
-  k: () => change(() => !$("#accept").hidden && { action: "accepted" }),
-  v: () => change(() => ({ action: "voided" })),
-  "]": () => inTurn(() => location.assign(`/review/next?after=${frame.id}`)),
+  delete: () => fixFlower({ species: null }),
+  backspace: () => fixFlower({ species: null }),
+  a: addFlowerInMiddle,
+  z: () => enqueue(undo),
+  r: () => enqueue(() => save({ action: "review", seen: frame.version })),
+  k: () => enqueue(acceptFrame),
+  v: () => enqueue(() => save({ action: "voided" })),
+  "]": () => enqueue(() => location.assign(`/review/next?after=${frame.id}`)),
   "+": () => stage.zoom(1.5),
   "=": () => stage.zoom(1.5),
   "-": () => stage.zoom(1 / 1.5),
   0: () => stage.fit(),
-  escape: () => (chosenOrigin = null),
+  escape: () => (selectedOrigin = null),
 };
-for (const number of [1, 2, 3, 4, 5]) {
-  KEYS[number] = () => chosen()?.guesses[number - 1] && fix({ species: chosen().guesses[number - 1][0] });
-}
-const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
+for (const number of [1, 2, 3, 4, 5]) KEYS[number] = () => pickGuess(number - 1);
+const ARROWS = {
+  arrowleft: [-1, 0],
+  arrowright: [1, 0],
+  arrowup: [0, -1],
+  arrowdown: [0, 1],
+};
 
-function press(key, shift) {
-  if (ARROWS[key]) nudge(...ARROWS[key], shift);
-  else settle(), KEYS[key]();
+function press(key, shift = false) {
+  if (ARROWS[key]) {
+    nudge(ARROWS[key], shift);
+  } else {
+    saveNudges();
+    KEYS[key]();
+  }
   show();
 }
 
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
-  if (event.target.matches("input")) return key === "escape" && stage.root.focus();
-  if (!(KEYS[key] || ARROWS[key]) || event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
+  if (event.target.matches("input")) {
+    if (key === "escape") stage.root.focus();
+    return;
+  }
+  const isKnown = KEYS[key] || ARROWS[key];
+  // Shortcuts are left to the browser, except Ctrl+Z.
+  const isShortcut = event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z");
+  if (!isKnown || isShortcut) return;
   event.preventDefault();
   press(key, event.shiftKey);
 });
-for (const button of document.querySelectorAll("[data-key]")) button.onclick = () => press(button.dataset.key);
+for (const button of document.querySelectorAll("[data-key]")) {
+  button.onclick = () => press(button.dataset.key);
+}
 $("#chosen form").onsubmit = (event) => {
   event.preventDefault();
-  fix({ species: $("#chosen input").value });
+  fixFlower({ species: $("#chosen input").value });
   event.target.reset();
   stage.root.focus();
 };
+attachGestures(stage, {
+  onPress: saveNudges,
+  selectedBox: () => selectedFlower()?.box,
+  onDraw: addFlower,
+  onResize: (box) => fixFlower({ box }),
+  onTap: selectAt,
+});
 
-const pointers = new Map();
-let drag;
-const where = (event) => [event.offsetX, event.offsetY];
-const apart = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
-
-stage.canvas.onpointerdown = (event) => {
-  settle();
-  stage.canvas.setPointerCapture(event.pointerId);
-  pointers.set(event.pointerId, where(event));
-  const point = stage.toPhoto(where(event));
-  const box = chosen()?.box;
-  const corners = box ? [[0, 1], [2, 1], [0, 3], [2, 3]].map(([x, y]) => [box[x], box[y]]) : [];
-  const grabbed = corners.findIndex((corner) => apart(corner, point) * stage.scale < 14);
-  drag = { start: where(event), draws: event.shiftKey, anchor: event.shiftKey ? point : grabbed >= 0 && corners[3 - grabbed] };
-};
-stage.canvas.onpointermove = (event) => {
-  const [before, now] = [pointers.get(event.pointerId), where(event)];
-  if (!before) return;
-  pointers.set(event.pointerId, now);
-  drag.moved ||= apart(drag.start, now) > 4;
-  const other = [...pointers].find(([id]) => id !== event.pointerId)?.[1];
-  if (other) stage.zoom(apart(now, other) / apart(before, other), other);
-  else if (!drag.anchor) stage.pan(now[0] - before[0], now[1] - before[1]);
-  else {
-    const point = stage.toPhoto(now);
-    stage.marked = [Math.min, Math.max].flatMap((pick) => [0, 1].map((axis) => pick(point[axis], drag.anchor[axis])));
-    stage.draw();
-  }
-};
-stage.canvas.onpointerup = stage.canvas.onpointercancel = (event) => {
-  if (!pointers.delete(event.pointerId) || pointers.size) return;
-  if (drag.moved && drag.anchor) return drag.draws ? add(stage.marked) : fix({ box: stage.marked });
-  if (drag.moved) return;
-  const [x, y] = stage.toPhoto(where(event));
-  const under = frame.flowers.filter(({ box }) => box[0] <= x && x <= box[2] && box[1] <= y && y <= box[3]);
-  chosenOrigin = under.sort((a, b) => area(a.box) - area(b.box))[0]?.origin;
-  show();
-};
-stage.canvas.addEventListener("wheel", (event) => {
-  event.preventDefault();
-  stage.zoom(Math.exp(-Math.sign(event.deltaY) * Math.min(Math.abs(event.deltaY) / 300, 0.3)), where(event));
-}, { passive: false });
-
-show(data.frame);
-stage.image.decode().then(() => stage.sharpen(), () => toast("The photo is not here: it was freed, or has not been synced yet.")).catch(() => {});
+show();
+stage.image.decode().then(
+  // If the full size fails to load, the smaller photo simply stays.
+  () => stage.loadFullSize().catch(() => {}),
+  () => toast("The photo is not here: it was freed, or has not been synced yet."),
+);

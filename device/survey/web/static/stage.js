@@ -1,24 +1,40 @@
-// A photo with its boxes. The browser moves the photo as one layer; the boxes are drawn on a canvas over it.
+// A stage shows a photo with its boxes, and can be panned and zoomed. The browser moves
+// the photo as one layer, and the boxes are drawn on a canvas over it.
+//
+// A point of the photo appears on the stage at (x, y) + scale * point.
+
+const MIN_LABELLED_WIDTH = 60;
+const HANDLE_SIZE = 7;
 
 export class Stage {
   constructor(root) {
-    Object.assign(this, { root, image: root.querySelector("img"), canvas: root.querySelector("canvas") });
+    this.root = root;
+    this.image = root.querySelector("img");
+    this.canvas = root.querySelector("canvas");
+    this.selection = null; // This box, in photo pixels, is drawn with handles.
     new ResizeObserver(() => this.fit()).observe(root);
   }
 
+  // Shows a frame. A new frame's photo is fetched at `px` on its longer side.
   show(frame, px) {
-    const other = frame.id !== this.frame?.id;
+    const isNew = frame.id !== this.frame?.id;
     this.frame = frame;
-    if (other) {
+    if (isNew) {
       this.image.src = `/photos/${frame.id}?px=${px}`;
-      Object.assign(this.image.style, { width: `${frame.size[0]}px`, height: `${frame.size[1]}px` });
+      Object.assign(this.image.style, {
+        width: `${frame.size[0]}px`,
+        height: `${frame.size[1]}px`,
+      });
       this.fit();
     }
     this.draw();
   }
 
-  async sharpen() {
-    const full = Object.assign(new Image(), { src: `/photos/${this.frame.id}?px=8192` });
+  // Swaps in the photo at full resolution, once that has loaded.
+  async loadFullSize() {
+    const full = Object.assign(new Image(), {
+      src: `/photos/${this.frame.id}?px=8192`,
+    });
     await full.decode();
     this.image.src = full.src;
   }
@@ -27,20 +43,28 @@ export class Stage {
     return [this.root.clientWidth / 2, this.root.clientHeight / 2];
   }
 
+  // Converts a point on the stage to photo pixels.
   toPhoto([x, y]) {
     return [(x - this.x) / this.scale, (y - this.y) / this.scale];
   }
 
+  // Sets the scale, and puts a point of the photo at the stage's point `at`.
   lookAt([x, y], scale, at = this.middle) {
-    this.scale = Math.min(Math.max(scale, this.wholeScale / 2), Math.max(4, this.wholeScale));
-    [this.x, this.y] = [at[0] - x * this.scale, at[1] - y * this.scale];
+    this.scale = Math.min(
+      Math.max(scale, this.wholeScale / 2),
+      Math.max(4, this.wholeScale),
+    );
+    this.x = at[0] - x * this.scale;
+    this.y = at[1] - y * this.scale;
     this.draw();
   }
 
+  // Shows the whole photo.
   fit() {
     if (!this.frame) return;
     const [width, height] = this.frame.size;
-    this.wholeScale = Math.min(this.root.clientWidth / width, this.root.clientHeight / height) || 1;
+    this.wholeScale =
+      Math.min(this.root.clientWidth / width, this.root.clientHeight / height) || 1;
     this.lookAt([width / 2, height / 2], this.wholeScale);
   }
 
@@ -49,10 +73,12 @@ export class Stage {
   }
 
   pan(right, down) {
-    [this.x, this.y] = [this.x + right, this.y + down];
+    this.x += right;
+    this.y += down;
     this.draw();
   }
 
+  // Asks for a repaint. Any number of calls before the next screen refresh make one.
   draw() {
     this.pending ??= requestAnimationFrame(() => {
       this.pending = null;
@@ -61,38 +87,72 @@ export class Stage {
   }
 
   paint() {
-    const { canvas, root, scale, frame } = this;
+    const { canvas, root, scale } = this;
     this.image.style.transform = `translate(${this.x}px, ${this.y}px) scale(${scale})`;
-    [canvas.width, canvas.height] = [root.clientWidth * devicePixelRatio, root.clientHeight * devicePixelRatio];
-    const pen = canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = "600 13px system-ui";
-    const place = ([left, top, right, bottom]) =>
-      [left * scale + this.x, top * scale + this.y, (right - left) * scale, (bottom - top) * scale];
-    const colours = new Map(frame.counts.map(([name, , colour]) => [name, colour]));
-    pen.lineWidth = root.clientWidth < 500 && scale <= this.wholeScale ? 1.25 : 2;
-    for (const flower of frame.flowers) {
-      const [x, y, width, height] = place(flower.box);
-      if (x > root.clientWidth || y > root.clientHeight || x + width < 0 || y + height < 0) continue;
-      pen.strokeStyle = pen.fillStyle = colours.get(flower.species);
-      pen.strokeRect(x, y, width, height);
-      if (width < 60) continue;
+    canvas.width = root.clientWidth * devicePixelRatio;
+    canvas.height = root.clientHeight * devicePixelRatio;
+    const context = canvas.getContext("2d");
+    context.scale(devicePixelRatio, devicePixelRatio);
+    context.font = "600 13px system-ui";
+    const isSmall = root.clientWidth < 500 && scale <= this.wholeScale;
+    context.lineWidth = isSmall ? 1.25 : 2;
+    this.paintFlowers(context);
+    context.strokeStyle = "#fff";
+    context.fillStyle = "#fff";
+    if (this.frame.quadrat) this.paintQuadrat(context);
+    if (this.selection) this.paintSelection(context);
+  }
+
+  // Converts a box in photo pixels to its x, y, width and height on the stage.
+  toStage([left, top, right, bottom]) {
+    const { x, y, scale } = this;
+    return [
+      left * scale + x,
+      top * scale + y,
+      (right - left) * scale,
+      (bottom - top) * scale,
+    ];
+  }
+
+  paintFlowers(context) {
+    const { clientWidth, clientHeight } = this.root;
+    const colours = new Map(
+      this.frame.counts.map(([name, , colour]) => [name, colour]),
+    );
+    for (const flower of this.frame.flowers) {
+      const [x, y, width, height] = this.toStage(flower.box);
+      const outOfView =
+        x > clientWidth || y > clientHeight || x + width < 0 || y + height < 0;
+      if (outOfView) continue;
+      context.strokeStyle = colours.get(flower.species);
+      context.fillStyle = colours.get(flower.species);
+      context.strokeRect(x, y, width, height);
+      if (width < MIN_LABELLED_WIDTH) continue;
       const label = flower.species + (flower.checked ? " ✓" : "");
-      pen.fillRect(x - 1, y - 17, pen.measureText(label).width + 8, 17);
-      pen.fillStyle = "#000";
-      pen.fillText(label, x + 3, y - 4);
+      context.fillRect(x - 1, y - 17, context.measureText(label).width + 8, 17);
+      context.fillStyle = "#000";
+      context.fillText(label, x + 3, y - 4);
     }
-    pen.strokeStyle = pen.fillStyle = "#fff";
-    if (frame.quadrat) {
-      pen.beginPath();
-      for (const [x, y] of frame.quadrat) pen.lineTo(x * frame.size[0] * scale + this.x, y * frame.size[1] * scale + this.y);
-      pen.closePath();
-      pen.stroke();
+  }
+
+  // Outlines the quadrat, whose corners are fractions of the photo's width and height.
+  paintQuadrat(context) {
+    const [width, height] = this.frame.size;
+    context.beginPath();
+    for (const [x, y] of this.frame.quadrat) {
+      context.lineTo(x * width * this.scale + this.x, y * height * this.scale + this.y);
     }
-    if (this.marked) {
-      const [x, y, width, height] = place(this.marked);
-      pen.strokeRect(x, y, width, height);
-      for (const u of [x - 7, x + width]) for (const v of [y - 7, y + height]) pen.fillRect(u, v, 7, 7);
+    context.closePath();
+    context.stroke();
+  }
+
+  paintSelection(context) {
+    const [x, y, width, height] = this.toStage(this.selection);
+    context.strokeRect(x, y, width, height);
+    for (const handleX of [x - HANDLE_SIZE, x + width]) {
+      for (const handleY of [y - HANDLE_SIZE, y + height]) {
+        context.fillRect(handleX, handleY, HANDLE_SIZE, HANDLE_SIZE);
+      }
     }
   }
 }
