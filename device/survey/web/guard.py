@@ -1,4 +1,4 @@
-"""Who may ask what. Every request passes here before any route."""
+"""Access control. Every request passes through the guard before it reaches a route."""
 
 import getpass
 from dataclasses import dataclass
@@ -16,10 +16,14 @@ from survey.sync.protocol import MAX_PARCEL_BYTES
 
 COOKIE = "survey-token"
 PUBLIC = ("/login", "/static/login.js", "/static/app.css")
-"""What it takes to log in. None of it says anything about the survey."""
+"""Logging in needs these paths. None of them says anything about the survey."""
+MAX_PAGE_REQUEST_BYTES = 1 << 20
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "
-    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data: blob:; "
+        "style-src 'self' 'unsafe-inline'; "
+        "frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -30,6 +34,11 @@ HEADERS = {
 
 @dataclass(frozen=True, slots=True)
 class Guard:
+    """ASGI middleware that checks each request, and adds security headers.
+
+    It puts the sender of a request that it lets through in `request.state.holder`.
+    """
+
     app: ASGIApp
     survey: SurveyFolder
     needs_token: bool
@@ -41,49 +50,32 @@ class Guard:
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        if scope["type"] == "http":
-            request = Request(scope)
-            await (
-                self._foreign(request)
-                or self._unauthorised(request)
-                or _too_large(request)
-                or self.app
-            )(scope, receive, send_with_headers)
-
-    def _foreign(self, request: Request) -> Response | None:
-        """Another page in the same browser may link here, and do nothing else."""
-        headers = request.headers
-        if not self.needs_token and not is_loopback(
-            request.url.hostname or ""
-        ):  # DNS rebinding, or a proxy.
-            return PlainTextResponse(
-                "This server answers only to localhost; start it with --host to share it.",
-                403,
-            )
-        reads = request.method in ("GET", "HEAD")
-        is_link = (
-            reads
-            and headers.get("sec-fetch-dest") == "document"
-            and not request.url.path.startswith("/download")
+        if scope["type"] != "http":
+            return
+        request = Request(scope)
+        refusal = (
+            self._refuse_other_host(request)
+            or _refuse_other_page(request)
+            or self._refuse_unauthorised(request)
+            or _refuse_too_large(request)
         )
-        elsewhere = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
-        # A page can add a header to a request for another origin only with that origin's consent.
-        if (elsewhere and not is_link) or (not reads and "x-survey" not in headers):
-            return PlainTextResponse("Requests from other pages are refused.", 403)
-        return None
+        respond = refusal or self.app
+        await respond(scope, receive, send_with_headers)
 
-    def _unauthorised(self, request: Request) -> Response | None:
+    def _refuse_other_host(self, request: Request) -> Response | None:
+        """Keep a server without tokens from a proxy, and from DNS rebinding."""
+        if self.needs_token or is_loopback(request.url.hostname or ""):
+            return None
+        return PlainTextResponse(
+            "This server answers only to localhost; start it with --host to share it.",
+            403,
+        )
+
+    def _refuse_unauthorised(self, request: Request) -> Response | None:
         path = request.scope["path"]
         if path in PUBLIC:
             return None
-        token = request.headers.get("authorization", "").removeprefix(
-            "Bearer "
-        ) or request.cookies.get(COOKIE, "")
-        holder = (
-            holder_of(self.survey, token)
-            if self.needs_token
-            else Holder(getpass.getuser(), "person")
-        )
+        holder = self._sender(request)
         if not holder:
             if "text/html" in request.headers.get("accept", ""):
                 return RedirectResponse("/login", 303)
@@ -95,19 +87,45 @@ class Guard:
         request.state.holder = holder
         return None
 
+    def _sender(self, request: Request) -> Holder | None:
+        """Return the holder of the request's token, or without tokens, this user."""
+        if not self.needs_token:
+            return Holder(getpass.getuser(), "person")
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        return holder_of(self.survey, bearer or request.cookies.get(COOKIE, ""))
 
-def _too_large(request: Request) -> Response | None:
-    """The server reads no more than the stated length."""
+
+def _refuse_other_page(request: Request) -> Response | None:
+    """Let another page in the same browser link to a page here, and do nothing else."""
+    headers = request.headers
+    only_reads = request.method in ("GET", "HEAD")
+    follows_link = (
+        only_reads
+        and headers.get("sec-fetch-dest") == "document"
+        and not request.url.path.startswith("/download")
+    )
+    cross_origin = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    # A write must carry this header. A page on another origin could add it only with
+    # this server's consent, through CORS, which is never given.
+    unmarked_write = not only_reads and "x-survey" not in headers
+    if (cross_origin and not follows_link) or unmarked_write:
+        return PlainTextResponse("Requests from other pages are refused.", 403)
+    return None
+
+
+def _refuse_too_large(request: Request) -> Response | None:
+    """Check a body's stated length, which is the most that the server will read."""
     if "transfer-encoding" in request.headers:
         return PlainTextResponse("state the Content-Length", 411)
-    path = request.scope["path"]
-    limit = (
-        MAX_PHOTO_BYTES
-        if path.startswith("/sync/photos/")
-        else MAX_PARCEL_BYTES
-        if path.startswith("/sync/")
-        else 1 << 20
-    )
+    limit = _body_limit_bytes(request.scope["path"])
     if int(request.headers.get("content-length", 0)) > limit:
         return PlainTextResponse(f"over the limit of {limit >> 20} MiB", 413)
     return None
+
+
+def _body_limit_bytes(path: str) -> int:
+    if path.startswith("/sync/photos/"):
+        return MAX_PHOTO_BYTES
+    if path.startswith("/sync/"):
+        return MAX_PARCEL_BYTES
+    return MAX_PAGE_REQUEST_BYTES

@@ -1,4 +1,4 @@
-"""Putting the server together, and running it."""
+"""Assembling the web app, and serving it."""
 
 import socket
 from collections.abc import Iterator, Sequence
@@ -25,25 +25,32 @@ from survey.web.tls import certificate_file
 def create_app(
     survey: SurveyFolder, routers: Sequence[APIRouter], needs_token: bool
 ) -> Guard:
+    """Return the ASGI app: the sync routes and `routers`, behind the guard."""
     app = FastAPI(openapi_url=None)
     for router in (sync_routes(Hub(survey)), *routers):
         app.include_router(router)
     app.state.has_field_screen = any(router.tags == ["field"] for router in routers)
 
-    def refuse(_request: Request, error: Exception) -> PlainTextResponse:
-        if isinstance(error, HTTPException):
-            return PlainTextResponse(error.detail, error.status_code)
-        return PlainTextResponse(
-            str(error), BAD_PHOTO_STATUS if isinstance(error, BadPhoto) else 400
-        )
-
     for kind in (SurveyError, HTTPException, ClientDisconnect):
-        app.add_exception_handler(kind, refuse)
+        app.add_exception_handler(kind, _error_response)
     return Guard(app, survey, needs_token)
 
 
+def _error_response(_request: Request, error: Exception) -> PlainTextResponse:
+    """Answer with the error's message as plain text, for a page or a rig to show."""
+    if isinstance(error, HTTPException):
+        return PlainTextResponse(error.detail, error.status_code)
+    if isinstance(error, BadPhoto):
+        return PlainTextResponse(str(error), BAD_PHOTO_STATUS)
+    return PlainTextResponse(str(error), 400)
+
+
 class Server:
-    """Beyond loopback it is always secure: TLS, and a token for everything."""
+    """A web server for a survey. It binds its port as soon as it is created.
+
+    On any address but loopback it is always secure: it uses TLS, and every request
+    needs a token.
+    """
 
     def __init__(
         self,
@@ -54,15 +61,7 @@ class Server:
         secure: bool = False,
     ) -> None:
         self.secure = secure or not is_loopback(host)
-        try:
-            self.socket = socket.create_server(
-                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-            )
-        except OSError as error:
-            raise SurveyError(
-                f"cannot listen on {host} port {port}: {error.strerror}; choose another --port"
-            ) from error
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.socket = _listen(host, port)
         self.url = url_of(host, self.socket.getsockname()[1], self.secure)
         config = uvicorn.Config(
             create_app(survey, routers, self.secure),
@@ -77,10 +76,12 @@ class Server:
         self._uvicorn = uvicorn.Server(config)
 
     def run(self) -> None:
+        """Serve until the process is interrupted."""
         self._uvicorn.run([self.socket])
 
     @contextmanager
     def in_background(self) -> Iterator["Server"]:
+        """Serve in another thread for as long as the `with` block lasts."""
         thread = Thread(target=self.run, daemon=True)
         thread.start()
         try:
@@ -90,13 +91,28 @@ class Server:
             thread.join()
 
 
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise SurveyError(
+            f"cannot listen on {host} port {port}: {error.strerror}; "
+            "choose another --port"
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
 def url_of(host: str, port: int, secure: bool) -> str:
-    """For "every interface", this machine's name on the local network."""
-    name = (
-        f"{socket.gethostname().partition('.')[0]}.local"
-        if host in ("0.0.0.0", "::")
-        else f"[{host}]"
-        if ":" in host
-        else host
-    )
-    return f"{'https' if secure else 'http'}://{name}:{port}"
+    """Return the URL of a server that listens on `host`.
+
+    For a server on every interface, it uses this machine's name on the local network.
+    """
+    if host in ("0.0.0.0", "::"):
+        short_name = socket.gethostname().partition(".")[0]
+        host = f"{short_name}.local"
+    elif ":" in host:
+        host = f"[{host}]"
+    scheme = "https" if secure else "http"
+    return f"{scheme}://{host}:{port}"

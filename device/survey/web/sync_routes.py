@@ -1,4 +1,7 @@
-"""The hub's HTTP interface for rigs. It has no way to read a photo or to publish a model."""
+"""The hub's HTTP interface for rigs.
+
+It offers no way to read a photo or to publish a model.
+"""
 
 from collections.abc import Callable
 
@@ -11,8 +14,12 @@ from survey.sync.protocol import Parcel
 
 
 def sync_routes(hub: Hub) -> APIRouter:
-    router, uploads = APIRouter(prefix="/sync"), dict[str, object]()
-    verifying = object()
+    """Return the routes under /sync."""
+    router = APIRouter(prefix="/sync")
+    # By frame id, these are the request that may write to each photo, and the photos
+    # whose hashes are being checked.
+    uploader: dict[str, Request] = {}
+    verifying: set[str] = set()
     steps: dict[str, Callable[[Parcel], object]] = {
         "greet": lambda parcel: hub.greet(parcel.holdings),
         "push": hub.take_rows,
@@ -22,44 +29,49 @@ def sync_routes(hub: Hub) -> APIRouter:
 
     @router.post("/{step}")
     async def exchange(step: str, request: Request) -> Response:
+        """Take a parcel for one step of a sync, and answer with a parcel."""
         if step not in steps:
             raise HTTPException(404)
 
         def answer(body: bytes) -> bytes:
             result = steps[step](Parcel.unpack(body))
-            return (result if isinstance(result, Parcel) else Parcel()).packed()
+            reply = result if isinstance(result, Parcel) else Parcel()
+            return reply.packed()
 
-        return Response(
-            await run_in_threadpool(answer, await request.body()),
-            media_type="application/gzip",
-        )
+        packed_reply = await run_in_threadpool(answer, await request.body())
+        return Response(packed_reply, media_type="application/gzip")
 
     @router.get("/model")
-    def model() -> FileResponse:
-        if not (model_id := hub.model_id()):
+    def download_model() -> FileResponse:
+        model_id = hub.model_id()
+        if not model_id:
             raise HTTPException(404, "the hub has no model")
         return FileResponse(hub.survey.model_path(model_id))
 
     @router.put("/photos/{frame_id}")
-    async def photo(frame_id: str, request: Request, offset: int = 0) -> None:
-        """A new upload takes over from an earlier one, whose link may have died without a word."""
-        if uploads.get(frame_id) is verifying:
+    async def upload_photo(frame_id: str, request: Request, offset: int = 0) -> None:
+        """Receive a photo from `offset` to its end, and verify it.
+
+        A new upload takes over from an earlier one of the same photo, because that
+        one's connection may have died without the server noticing.
+        """
+        if frame_id in verifying:
             raise HTTPException(409, "this photo is being verified; sync again")
-        with hub.incoming(
-            frame_id, offset, offset + int(request.headers.get("content-length", 0))
-        ) as file:
-            uploads[frame_id] = request
+        size = offset + int(request.headers.get("content-length", 0))
+        with hub.incoming(frame_id, offset, size) as file:
+            uploader[frame_id] = request
             async for chunk in request.stream():
-                if uploads.get(frame_id) is not request:
+                if uploader.get(frame_id) is not request:
                     raise HTTPException(
                         409, "another upload of this photo took over; sync again"
                     )
                 file.write(chunk)
                 file.flush()
-        uploads[frame_id] = verifying
+        del uploader[frame_id]
+        verifying.add(frame_id)
         try:
             await run_in_threadpool(hub.accept_photo, frame_id)
         finally:
-            del uploads[frame_id]
+            verifying.remove(frame_id)
 
     return router

@@ -1,4 +1,4 @@
-"""Rendering the pages, with the HTML report's own macros."""
+"""Rendering the pages' templates, which may use the HTML report's macros."""
 
 from functools import cache
 from typing import Any
@@ -17,6 +17,7 @@ def _templates() -> jinja2.Environment:
 
 
 def page(request: Request, template: str, **values: Any) -> HTMLResponse:
+    """Render a template with `values`, and with the values that every page needs."""
     shared = {
         "path": request.url.path,
         "has_field_screen": request.app.state.has_field_screen,

@@ -1,0 +1,69 @@
+"""A frame as JSON, for the scripts of the review page and the field screen."""
+
+from typing import Any
+
+from survey.imaging.drawing import colours_of
+from survey.records.current import FrameState
+from survey.records.entries import Correction, FlowerFix, Ruling
+from survey.workflows.reviewing import frame_version
+
+HISTORY_LENGTH = 50
+_DESCRIPTIONS = {
+    "review": "reviewed it",
+    "move": "moved it",
+    "retime": "changed its time",
+    "undo": "undid an edit",
+}
+
+
+def frame_view(state: FrameState) -> dict[str, Any]:
+    """Return all that the pages' scripts know of a frame."""
+    colours = colours_of(state.counts)
+    return {
+        "id": state.id,
+        "version": frame_version(state),
+        "size": [state.frame.width, state.frame.height],
+        "quadrat": state.frame.quadrat,
+        "area": [state.frame.area_m2, state.frame.area_basis],
+        "status": state.status,
+        "reason": state.reason,
+        "leftOut": state.left_out,
+        "doubts": state.frame.doubts,
+        "reviewedBy": state.review.author if state.review else None,
+        "trial": bool(state.count and state.count.trial_only and not state.review),
+        "flowers": [
+            {
+                "box": flower.box,
+                "origin": flower.origin,
+                "species": flower.species,
+                "guesses": flower.guesses,
+                "checked": flower.checked,
+            }
+            for flower in state.flowers
+        ],
+        "counts": [[name, fcus, colours[name]] for name, fcus in state.counts.items()],
+        "history": _history(state),
+    }
+
+
+def _history(state: FrameState) -> list[list[str]]:
+    """Return who made each of the latest corrections, when, and what it did."""
+    latest_first = [
+        row.entry
+        for row in reversed(state.history)
+        if isinstance(row.entry, Correction)
+    ]
+    return [
+        [entry.author, f"{entry.made:%Y-%m-%d %H:%M}", _describe(entry)]
+        for entry in latest_first[:HISTORY_LENGTH]
+    ]
+
+
+def _describe(entry: Correction) -> str:
+    if isinstance(entry, FlowerFix):
+        if entry.species:
+            return f"set a flower to {entry.species}"
+        return "deleted a flower"
+    if isinstance(entry, Ruling):
+        return f"marked it {entry.ruling}"
+    return _DESCRIPTIONS.get(entry.kind, "corrected it")
