@@ -78,12 +78,12 @@ def rows(survey, name, publication=PUBLICATION):
 
 def test_dwca_reader_reads_the_archive_back(survey, tmp_path):
     prepare(survey)
-    (path := tmp_path / "a.zip").write_bytes(
-        render("dwca", survey, Scope(), PUBLICATION)
-    )
+    path = tmp_path / "a.zip"
+    path.write_bytes(render("dwca", survey, Scope(), PUBLICATION))
     with DwCAReader(str(path)) as archive:
         events = {row.data[f"{DWC}locality"]: row for row in archive}
-        plot, empty = events["Dommel, plot 1"], events["Dommel, plot 2"]
+        plot = events["Dommel, plot 1"]
+        empty = events["Dommel, plot 2"]
         occurrence, humboldt = (row.data for row in plot.extensions)
         assert not any(archive.orphaned_extension_rows().values())
         assert [row.rowtype for row in empty.extensions] == [f"{ECO}Event"]
@@ -173,7 +173,7 @@ def test_a_species_of_unknown_sensitivity_blurs_the_whole_site(survey, record):
     )
 
 
-def test_the_uncertainty_covers_every_plot_and_does_not_show_a_site_to_be_on_a_grid_line(
+def test_the_uncertainty_covers_every_plot_and_hides_that_a_site_is_on_a_grid_line(
     survey,
 ):
     log(survey, b"3", {ORCHID: 1})

@@ -19,9 +19,20 @@ from survey.importing.species import Catalogue, import_species
 from survey.records.plot_list import in_order
 from survey.rig.settings import load_settings
 
-PLOTS = "site,plot,latitude,longitude,notes\nGrünes Tal,7,51.441,5.4697,café\nGrünes Tal,A2,,,\n"
-DUTCH = "Veldwerk 2026;;;;\r\n;;;;\r\nGebied;PROEFVLAK;Breedtegraad (°);Lengtegraad;Opmerkingen\r\n"
-DUTCH += "Grünes Tal;7;51,441;5,4697;café\r\n;;;;\r\nGrünes Tal;A2;;;\r\n;;;;\r\n"
+PLOTS = (
+    "site,plot,latitude,longitude,notes\n"
+    "Grünes Tal,7,51.441,5.4697,café\n"
+    "Grünes Tal,A2,,,\n"
+)
+DUTCH = (
+    "Veldwerk 2026;;;;\r\n"
+    ";;;;\r\n"
+    "Gebied;PROEFVLAK;Breedtegraad (°);Lengtegraad;Opmerkingen\r\n"
+    "Grünes Tal;7;51,441;5,4697;café\r\n"
+    ";;;;\r\n"
+    "Grünes Tal;A2;;;\r\n"
+    ";;;;\r\n"
+)
 SPECIES = (
     "species,flowers per FCU,nectar,sensitive\nSilène,1.5,1450.25,yes\nPoppy,,0,\n"
 )
@@ -29,7 +40,8 @@ TOML = '# Rig één\nobserver = "Zoë"\nheight_m = 1.7\n'
 
 
 def workbook(*rows):
-    book, file = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
+    file = io.BytesIO()
     book.active.append(["Read me first"])
     sheet = book.create_sheet()
     for row in rows:
@@ -158,10 +170,14 @@ def test_importing_again_keeps_the_order_and_what_has_no_column(survey, write):
     "content",
     [
         SPECIES,
-        "Art;Flowers/FCU;Nektar (µg);Sensitive\r\nSilène;1,5;1.450,25;WAHR\r\nPoppy;-;0;\r\n".encode(
-            "cp1252"
+        (
+            "Art;Flowers/FCU;Nektar (µg);Sensitive\r\n"
+            "Silène;1,5;1.450,25;WAHR\r\nPoppy;-;0;\r\n"
+        ).encode("cp1252"),
+        (
+            "name,flowers_per_fcu,nectar_µg_per_flower_day,sensitive\n"
+            "Silène,1.5,1 450.25,x\nPoppy,NA,0,?\n"
         ),
-        "name,flowers_per_fcu,nectar_µg_per_flower_day,sensitive\nSilène,1.5,1 450.25,x\nPoppy,NA,0,?\n",
         workbook(
             ["Species", "Flowers per FCU", "Nectar", "Sensitive"],
             ["Silène", 1.5, 1450.25, True],

@@ -84,7 +84,8 @@ def total(survey, *options):
 
 def test_csv_sums_to_the_totals_and_keeps_zero_apart_from_not_assessed(survey):
     log(survey, b"1", {OX_EYE: 3, CLOVER: 2})
-    empty, dark = log(survey, b"2", {}, plot="2"), log(survey, b"3", plot="3")
+    empty = log(survey, b"2", {}, plot="2")
+    dark = log(survey, b"3", plot="3")
     waiting = log(survey, b"4", plot="3")
     survey.add(count_entry(dark, {}, reason="too dark"))
     log(survey, b"5", {OX_EYE: 50}, doubts=("blurred",))
@@ -133,7 +134,8 @@ def test_t_matches_scipy(freedom):
 def test_diversity_matches_scipy_and_ignores_unnamed_flowers_and_spelling(survey):
     log(survey, b"1", {OX_EYE: 7, CLOVER: 2, "other flower": 5, "unknown flower": 1})
     log(survey, b"2", {CLOVER.lower(): 1})
-    figures, tables = total(survey), matrix(survey)
+    figures = total(survey)
+    tables = matrix(survey)
     assert (figures["fcus"], figures["richness"]) == (16, 2)
     assert figures["shannon"] == pytest.approx(stats.entropy([7, 3]))
     assert tables["counts"] == [
@@ -266,7 +268,8 @@ def test_starter_counts_carry_the_notice(tmp_path, name):
 
 @pytest.mark.parametrize("name", PRIVATE)
 def test_no_format_carries_photo_gps(survey, name):
-    exif, photo = Image.Exif(), io.BytesIO()
+    exif = Image.Exif()
+    photo = io.BytesIO()
     exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (12.0, 20.0, 44.0)}
     Image.new("RGB", (300, 200), "green").save(photo, "JPEG", exif=exif)
     log(
@@ -331,14 +334,13 @@ def test_gdal_opens_the_geojson(survey, tmp_path):
 
 
 def test_macros_link_plots_and_visits_and_cap_their_rows(survey):
-    survey.add(plot := Plot(site="Dommel", name="1", latitude=51.4, longitude=5.5))
+    plot = Plot(site="Dommel", name="1", latitude=51.4, longitude=5.5)
+    survey.add(plot)
     with survey.db.transaction():
         for day in range(101):
             log(survey, bytes([day]), {OX_EYE: 1}, taken=later(day))
-    parts, summary = (
-        environment().get_template("parts.html").module,
-        summarise(survey, Scope()),
-    )
+    parts = environment().get_template("parts.html").module
+    summary = summarise(survey, Scope())
 
     def link(plot_id, day=None):
         return f"/{plot_id}/{day or ''}"

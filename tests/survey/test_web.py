@@ -1,4 +1,4 @@
-"""The pages, in headless Chromium where it is installed, and over real loopback sockets."""
+"""These tests use the pages over loopback, in headless Chromium if it is installed."""
 
 import csv
 import io
@@ -36,7 +36,8 @@ QUIET = [
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
         pytest.skip("chromium is not installed")
     with sync_api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
@@ -44,7 +45,8 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    errors, context = [], browser.new_context(ignore_https_errors=True)
+    errors = []
+    context = browser.new_context(ignore_https_errors=True)
     page = context.new_page()
     page.on("pageerror", lambda error: errors.append(error))
     yield page
@@ -123,11 +125,8 @@ def test_capture_from_the_demo_camera_correct_a_count_and_see_the_report_change(
         text=True,
     ) as rig:
         try:
-            url = next(
-                match[0]
-                for line in rig.stderr
-                if (match := re.search(r"http://127.0.0.1:\d+", line))
-            )
+            matches = (re.search(r"http://127.0.0.1:\d+", line) for line in rig.stderr)
+            url = next(match[0] for match in matches if match)
             page.set_viewport_size({"width": 360, "height": 640})
             page.goto(f"{url}/field")
             expect(page.locator("#live")).to_have_attribute("src", re.compile("^blob:"))
@@ -329,12 +328,16 @@ def test_no_other_page_in_the_browser_can_read_or_change_anything(
     from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
     script = """async ([url, frame]) => {
-      const body = JSON.stringify({ batch: "cccccccc", changes: [{ frame, action: "voided" }] });
-      const json = { "Content-Type": "application/json", "X-Survey": "page" };
-      await fetch(`${url}/api/changes`, { method: "POST", mode: "no-cors", body }).catch(() => {});
-      await fetch(`${url}/api/changes`, { method: "POST", headers: json, body }).catch(() => {});
+      const changes = [{ frame, action: "voided" }];
+      const body = JSON.stringify({ batch: "cccccccc", changes });
+      const headers = { "Content-Type": "application/json", "X-Survey": "page" };
+      const post = (options) =>
+        fetch(`${url}/api/changes`, { method: "POST", body, ...options });
+      await post({ mode: "no-cors" }).catch(() => {});
+      await post({ headers }).catch(() => {});
       const image = Object.assign(new Image(), { src: `${url}/photos/${frame}` });
-      return (await Promise.allSettled([fetch(`${url}/download/csv`), image.decode()])).map((r) => r.status);
+      const reads = [fetch(`${url}/download/csv`), image.decode()];
+      return (await Promise.allSettled(reads)).map((result) => result.status);
     }"""
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
@@ -384,9 +387,7 @@ def test_review_trains_the_next_model_and_sync_brings_it_to_the_rig(
     run("onnx", out, command=export)
     run("model", "install", out / "model.wfm", "--data", survey.folder)
     assert lines("sync", url, *rig)[0]["new_model"] == "second"
-    (model,), (line,) = (
-        lines("model", "show", *rig),
-        lines("capture", "--source", sorted(dataset.glob("*.jpg"))[-1], *rig),
-    )
+    (model,) = lines("model", "show", *rig)
+    (line,) = lines("capture", "--source", sorted(dataset.glob("*.jpg"))[-1], *rig)
     assert "Bellis perennis" in model["species"]
     assert (line["model"], line["status"]) == (model["id"], "counted")
