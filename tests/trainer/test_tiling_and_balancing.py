@@ -11,18 +11,15 @@ from survey.errors import SurveyError
 from survey.geometry import Size
 from survey.models.file import STARTER, ModelFile
 from survey_trainer.cli import main
+from survey_trainer.datasets.circumstances import day_of
 from survey_trainer.datasets.model import LabelledPhoto, boxes_per_species, in_split
 from survey_trainer.datasets.reader import read_datasets
 from survey_trainer.evaluation.inference import as_before, choose
 from survey_trainer.preparation.balancing import balance
+from survey_trainer.preparation.cut_lines import best_lines, boxes_cut, equal_lines
 from survey_trainer.preparation.selection import select_for_edge, split_tiles
-from survey_trainer.preparation.smart_tiles import (
-    best_lines,
-    boxes_cut,
-    equal_lines,
-    smart_tiles,
-)
-from survey_trainer.preparation.splits import assign_splits, day_of
+from survey_trainer.preparation.smart_tiles import smart_tiles
+from survey_trainer.preparation.splits import assign_splits
 
 QUOTAS = {"train": 10, "valid": 2, "test": 2}
 

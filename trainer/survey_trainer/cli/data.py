@@ -1,12 +1,8 @@
-"""The commands that prepare data."""
+"""This module defines the commands that inspect and prepare labelled photos."""
 
 import json
-from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,12 +10,15 @@ from survey.cli import options
 from survey.cli.printing import plain, print_table, say
 from survey.durable import write_durably
 from survey_trainer.cli import shared
-from survey_trainer.datasets.model import SPLITS, Finding, boxes_per_species
-from survey_trainer.datasets.reader import read_datasets
-from survey_trainer.datasets.writer import write_dataset
+from survey_trainer.datasets.model import SPLITS, boxes_per_species
+from survey_trainer.datasets.writer import write_dataset, write_tiles
 from survey_trainer.preparation import smart_tiles
-from survey_trainer.preparation.selection import split_tiles
-from survey_trainer.preparation.splits import assign_splits
+from survey_trainer.preparation.selection import split_tiles, tile_dataset
+
+if TYPE_CHECKING:
+    from survey_trainer.evaluation.audit import Audit
+
+FINDINGS_SHOWN_PER_KIND = 5
 
 _tiles_out = click.option(
     "-o", "--out", type=options.FOLDER, help="Write the tiles here, as Pascal VOC."
@@ -55,56 +54,51 @@ def audit(
     as_json: bool,
 ) -> None:
     """Describe DATASETS, and list what breaks the labelling rules."""
-    from survey_trainer.evaluation import audit as checks
-    from survey_trainer.evaluation.inference import open_model
+    from survey_trainer.evaluation.audit import audit_datasets
     from survey_trainer.evaluation.pages import audit_page
 
-    dataset = read_datasets(datasets, area_m2, need_photos=False)
-    findings = [*checks.label_findings(dataset.photos), *dataset.findings]
-    findings += checks.pixel_findings(dataset.photos) if pixels else []
-    findings += (
-        checks.model_findings(dataset.photos, open_model(model)[0]) if model else []
-    )
-    figures = checks.figures(dataset.photos)
+    result = audit_datasets(datasets, area_m2, check_pixels=pixels, model=model)
     if as_json:
-        click.echo(
-            json.dumps(figures | {"findings": list(map(asdict, findings))}, default=str)
-        )
+        click.echo(json.dumps(result.as_dict(), default=str))
     else:
-        _print_audit(figures, findings)
-    if out := out or (None if as_json else Path("audit.html")):
-        write_durably(
-            out,
-            audit_page(figures, findings, with_crops=pixels or bool(model)).encode(),
-        )
+        _print_audit(result)
+        out = out or Path("audit.html")
+    if out:
+        page = audit_page(result, with_crops=pixels or model is not None)
+        write_durably(out, page.encode())
         say(f"Wrote {out}")
 
 
-def _print_audit(figures: dict[str, Any], findings: list[Finding]) -> None:
+def _print_audit(result: "Audit") -> None:
+    figures = result.figures
     click.echo(
-        f"{figures['photos']} photos ({figures['empty_photos']} empty), {figures['boxes']} boxes\n"
+        f"{figures['photos']} photos ({figures['empty_photos']} empty), "
+        f"{figures['boxes']} boxes\n"
     )
-    species = figures["boxes_per_species"].items()
-    print_table(
-        ["Species", "Photos", "Boxes"],
-        [[name, figures["photos_per_species"][name], n] for name, n in species],
-    )
-    for title in ("months", "habitats", "splits"):
-        if list(figures[title]) != ["unknown"]:
-            click.echo()
-            groups = [
-                (key, group["photos"], group["boxes_per_species"])
-                for key, group in figures[title].items()
-            ]
-            rows = [
-                [key, photos, sum(boxes.values()), len(boxes)]
-                for key, photos, boxes in groups
-            ]
-            print_table([title[:-1].capitalize(), "Photos", "Boxes", "Species"], rows)
-    for kind, number in Counter(finding.kind for finding in findings).items():
-        click.secho(f"\n{kind}: {number}", fg="yellow")
-        for finding in [finding for finding in findings if finding.kind == kind][:5]:
+    rows = [
+        [name, figures["photos_per_species"][name], boxes]
+        for name, boxes in figures["boxes_per_species"].items()
+    ]
+    print_table(["Species", "Photos", "Boxes"], rows)
+    _print_groups("Month", figures["months"])
+    _print_groups("Habitat", figures["habitats"])
+    _print_groups("Split", figures["splits"])
+    for kind, findings in result.findings_by_kind().items():
+        click.secho(f"\n{kind}: {len(findings)}", fg="yellow")
+        for finding in findings[:FINDINGS_SHOWN_PER_KIND]:
             click.echo(plain(f"  {finding.path}: {finding.detail}"))
+
+
+def _print_groups(heading: str, groups: dict[str, dict[str, Any]]) -> None:
+    """Print a row for each group, unless the group of every photo is unknown."""
+    if list(groups) == ["unknown"]:
+        return
+    rows = []
+    for name, group in groups.items():
+        box_counts = group["boxes_per_species"]
+        rows.append([name, group["photos"], sum(box_counts.values()), len(box_counts)])
+    click.echo()
+    print_table([heading, "Photos", "Boxes", "Species"], rows)
 
 
 @click.command()
@@ -134,25 +128,29 @@ def tile(
     area_m2: float | None,
     as_json: bool,
 ) -> None:
-    """Cut photos into the paper's smart tiles, and report how many boxes that spares."""
+    """Cut photos into the paper's smart tiles, and report how many boxes that
+    spares."""
     photos = shared.read_photos(datasets, area_m2, need_photos=bool(out))
-    if split_by == "tile":
-        photos = [replace(photo, split=None) for photo in photos]
-    elif (
-        out and len(photos) > 2
-    ):  # Once they are files, only their folder keeps a photo's tiles together.
-        photos = assign_splits(photos, split_by, seed)
-    tiling = smart_tiles.smart_tiles(photos, tile_px, margin)
+    tiling = tile_dataset(
+        photos, tile_px, margin, split_by, seed, for_writing=bool(out)
+    )
     if out:
-        smart_tiles.write_tiles(tiling.tiles, out)
-    result = {
-        "photos": len(photos),
-        "tiles": len(tiling.tiles),
-        "boxes": boxes_per_species(photos).total(),
-    }
-    result |= {"cut_before": tiling.cut_before, "cut_after": tiling.cut_after}
-    text = "{photos} photos, {tiles} tiles. Of {boxes} boxes, equal tiles cut {cut_before} and these cut {cut_after}."
-    click.echo(json.dumps(result) if as_json else text.format(**result))
+        write_tiles(tiling.tiles, out)
+    box_count = boxes_per_species(photos).total()
+    if as_json:
+        result = {
+            "photos": len(photos),
+            "tiles": len(tiling.tiles),
+            "boxes": box_count,
+            "cut_before": tiling.cut_before,
+            "cut_after": tiling.cut_after,
+        }
+        click.echo(json.dumps(result))
+    else:
+        click.echo(
+            f"{len(photos)} photos, {len(tiling.tiles)} tiles. Of {box_count} boxes, "
+            f"equal tiles cut {tiling.cut_before} and these cut {tiling.cut_after}."
+        )
 
 
 @click.command()
@@ -174,39 +172,34 @@ def balance(
     area_m2: float | None,
     as_json: bool,
 ) -> None:
-    """Choose the paper's subset of tiles, with exactly the same number of boxes for each species."""
+    """Choose the paper's subset of tiles, with exactly the same number of boxes for
+    each species."""
     from survey_trainer.preparation import balancing
 
-    tiles = split_tiles(
-        shared.read_photos(datasets, area_m2, need_photos=bool(out)), split_by, seed
-    )
-    found = balancing.balance(
-        tiles, dict(zip(SPLITS, quotas, strict=True)), time_limit, seed
-    )
-    kept = sorted(boxes_per_species(found.tiles))
+    photos = shared.read_photos(datasets, area_m2, need_photos=bool(out))
+    tiles = split_tiles(photos, split_by, seed)
+    quota_per_split = dict(zip(SPLITS, quotas, strict=True))
+    subset = balancing.balance(tiles, quota_per_split, time_limit, seed)
     if out:
-        smart_tiles.write_tiles(found.tiles, out)
+        write_tiles(subset.tiles, out)
+    kept = sorted(boxes_per_species(subset.tiles))
     if as_json:
-        click.echo(
-            json.dumps(
-                {
-                    "tiles": len(found.tiles),
-                    "kept": kept,
-                    "dropped": found.dropped,
-                    "optimal": found.optimal,
-                }
-            )
-        )
+        result = {
+            "tiles": len(subset.tiles),
+            "kept": kept,
+            "dropped": subset.dropped,
+            "optimal": subset.optimal,
+        }
+        click.echo(json.dumps(result))
         return
-    if found.dropped:
-        print_table(["Dropped", "Why"], sorted(found.dropped.items()), text_columns=2)
-    proof = (
-        "no subset keeps more"
-        if found.optimal
-        else "a longer --time-limit may keep more"
-    )
+    if subset.dropped:
+        print_table(["Dropped", "Why"], sorted(subset.dropped.items()), text_columns=2)
+    outlook = "a longer --time-limit may keep more"
+    if subset.optimal:
+        outlook = "no subset keeps more"
     click.echo(
-        f"Kept {len(kept)} of {len(kept) + len(found.dropped)} species on {len(found.tiles)} tiles; {proof}."
+        f"Kept {len(kept)} of {len(kept) + len(subset.dropped)} species on "
+        f"{len(subset.tiles)} tiles; {outlook}."
     )
 
 
@@ -214,7 +207,7 @@ def balance(
 @shared.datasets
 @click.option(
     "--format",
-    "form",
+    "label_format",
     type=click.Choice(["voc", "coco"]),
     default="voc",
     show_default=True,
@@ -222,11 +215,12 @@ def balance(
 @click.option("-o", "--out", type=options.FOLDER, required=True)
 @options.area
 def convert(
-    datasets: tuple[Path, ...], form: str, out: Path, area_m2: float | None
+    datasets: tuple[Path, ...], label_format: str, out: Path, area_m2: float | None
 ) -> None:
-    """Write DATASETS, such as a survey's reviewed frames, as VOC or COCO. The photos lose their GPS."""
+    """Write DATASETS, such as a survey's reviewed frames, as VOC or COCO. The photos
+    lose their GPS."""
     photos = shared.read_photos(datasets, area_m2)
-    write_dataset(photos, out, coco=form == "coco")
+    write_dataset(photos, out, coco=label_format == "coco")
     say(f"Wrote {len(photos)} photos to {out}")
 
 
@@ -236,12 +230,7 @@ def convert(
 @shared.seed
 def render(folder: Path, photos: int, seed: int) -> None:
     """Render labelled 30-megapixel meadows of the demo's five flowers into FOLDER."""
-    from survey_trainer.datasets.meadows import render_demo_meadow
+    from survey_trainer.datasets.meadows import render_demo_meadows
 
-    with ProcessPoolExecutor(2) as pool:
-        list(
-            pool.map(
-                partial(render_demo_meadow, folder=folder, seed=seed), range(photos)
-            )
-        )
+    render_demo_meadows(folder, photos, seed)
     say(f"Wrote {photos} meadows to {folder}")

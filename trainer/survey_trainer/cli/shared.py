@@ -1,4 +1,4 @@
-"""Options and output that several trainer commands share."""
+"""This module holds the options and output that several trainer commands share."""
 
 from collections import Counter
 from pathlib import Path
@@ -19,7 +19,8 @@ split_by = click.option(
     type=click.Choice(["photo", "day", "site", "tile"]),
     default="photo",
     show_default=True,
-    help="What stays together when the dataset has no splits. A site is a folder; tile is the paper's split.",
+    help="What stays together when the dataset has no splits. A site is a folder; "
+    "tile is the paper's split.",
 )
 quotas = click.option(
     "--quotas",
@@ -40,7 +41,9 @@ time_limit = click.option(
 def read_photos(
     paths: tuple[Path, ...], area_m2: float | None, need_photos: bool = True
 ) -> list[LabelledPhoto]:
+    """Read the datasets, and tell the user how much was mended or left out."""
     dataset = read_datasets(paths, area_m2, need_photos)
-    for kind, number in Counter(finding.kind for finding in dataset.findings).items():
-        say(f"{kind}: {number} (`survey-train audit` lists them)", "yellow")
+    kinds = Counter(finding.kind for finding in dataset.findings)
+    for kind, count in kinds.items():
+        say(f"{kind}: {count} (`survey-train audit` lists them)", "yellow")
     return dataset.photos

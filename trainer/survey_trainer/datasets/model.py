@@ -1,4 +1,4 @@
-"""A dataset once it has been read."""
+"""This module defines a dataset as it is once read, whatever its format was."""
 
 import hashlib
 from collections import Counter
@@ -18,14 +18,25 @@ from survey.imaging.photo import PAD_RGB, Photo
 
 Split = Literal["train", "valid", "test"]
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
+
 RUN_ID_NAME = "run.id"
-"""Marks a training run's folder."""
+"""A file of this name marks a training run's folder."""
 VALIDATION_NAME = "valid.json"
-"""Beside the checkpoint: its validation photos in COCO form, which the parity gate uses."""
+"""This COCO file beside a checkpoint gives the parity gate its validation photos."""
+
+MISSING_PHOTO = "photo missing"
+"""This is the kind of finding for labels whose photo was not found."""
+UNKNOWN_SIZE = Size(1, 1)
+"""A missing photo has this size if its labels state none, as YOLO's never do."""
+
+MAX_PROBLEMS_SHOWN = 1000
 
 
 class Circumstances(NamedTuple):
-    """What a survey's records know of a photo, and other datasets show only in its name or folder."""
+    """These are a photo's day, habitat and site, where records or labels state them.
+
+    `circumstances.py` falls back on the photo's name and EXIF.
+    """
 
     day: date | None = None
     habitat: str | None = None
@@ -34,7 +45,11 @@ class Circumstances(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class LabelledPhoto:
-    """Every FCU in a photo, or in one `region` of it. Boxes are in pixels of the whole upright photo."""
+    """A labelled photo has a box and a species name for every flower in it.
+
+    A tile is a labelled photo with a `region`, and has only that region's flowers.
+    Boxes have shape (n, 4), and are always in pixels of the whole upright photo.
+    """
 
     path: Path
     size: Size
@@ -46,27 +61,35 @@ class LabelledPhoto:
     known: Circumstances = field(default_factory=Circumstances)
 
     def decode(self, size: Size | None = None) -> Pixels:
-        """With the ground outside a quadrat blanked, because the flowers there have no boxes."""
+        """Return the pixels of the whole upright photo, resized to `size` if given.
+
+        The ground outside a quadrat is blanked, because its flowers have no boxes.
+        """
         try:
             pixels = Photo.open(self.path).decode(size)
         except NotAssessed as error:
             raise SurveyError(f"{self.path}: {error}") from error
         if not self.footprint.corners:
             return pixels
+
         size = Size.of(pixels)
-        draw = ImageDraw.Draw(shown := Image.new("1", size))
-        draw.polygon((np.array(self.footprint.corners) * size).ravel().tolist(), fill=1)
+        mask = Image.new("1", size)
+        draw = ImageDraw.Draw(mask)
+        corners_px = np.array(self.footprint.corners) * size
+        draw.polygon(corners_px.ravel().tolist(), fill=1)
+        # A flower on the quadrat's edge is kept whole.
         for box in self.boxes / self.size.xyxy * size.xyxy:
             draw.rectangle(box.tolist(), fill=1)
-        return np.where(
-            np.asarray(shown)[..., None], pixels, np.array(PAD_RGB, np.uint8)
-        )
+        is_kept = np.asarray(mask)[..., None]
+        return np.where(is_kept, pixels, np.array(PAD_RGB, np.uint8))
 
     @property
     def rect(self) -> Rect:
+        """This is the labelled part: a tile's region, or else the whole photo."""
         return self.region or Rect(0, 0, *self.size)
 
     def labels(self, species: Sequence[str]) -> Ints:
+        """Return the index in `species` of each box's name."""
         return np.array([species.index(name) for name in self.names], np.int64)
 
     @property
@@ -74,27 +97,32 @@ class LabelledPhoto:
         return self.footprint.pixels_per_m2(self.size)
 
     def working_pixels(self, pixels_per_m2: float) -> float:
+        """Return the number of pixels in `rect` once reduced to that resolution."""
         return self.rect.size.pixels * min(1, pixels_per_m2 / self.pixels_per_m2)
 
     def identity(self) -> str:
-        """The fingerprint, and for a tile also its corner."""
-        return self.fingerprint() + (
-            f"@{self.region.left},{self.region.top}" if self.region else ""
-        )
+        """Return the fingerprint, followed for a tile by its top left corner."""
+        if self.region is None:
+            return self.fingerprint()
+        return f"{self.fingerprint()}@{self.region.left},{self.region.top}"
 
     def fingerprint(self) -> str:
-        """Tells files apart by content without reading them whole."""
+        """Return a hash of the file's start and middle, or the name of a missing file.
+
+        That tells photos apart by their content, without reading them whole.
+        """
         if not self.path.exists():
             return self.path.stem
         with self.path.open("rb") as file:
-            head = file.read(1 << 16)
+            start = file.read(64 * 1024)
             file.seek(self.path.stat().st_size // 2)
-            return hashlib.sha256(head + file.read(1 << 12)).hexdigest()[:12]
+            middle = file.read(4 * 1024)
+        return hashlib.sha256(start + middle).hexdigest()[:12]
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """Something about one file that a person should look at."""
+    """A finding is something about one file that a person should look at."""
 
     kind: str
     path: Path
@@ -104,25 +132,21 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Dataset:
+    """A dataset holds the photos that were read, and what was mended or left out."""
+
     photos: list[LabelledPhoto]
     findings: list[Finding]
-    """What the reader mended or left out."""
 
 
 class BadLabels(SurveyError):
-    """Every problem in a dataset at once, so that one round of mending is enough."""
+    """This error lists all of a dataset's problems, so that one round mends them."""
 
     def __init__(self, problems: Sequence[str]) -> None:
-        more = [f"and {len(problems) - 1000} more"] * (len(problems) > 1000)
-        super().__init__(
-            "\n".join(
-                [
-                    f"{len(problems)} problem(s) in the labelled photos:",
-                    *problems[:1000],
-                    *more,
-                ]
-            )
-        )
+        lines = [f"{len(problems)} problem(s) in the labelled photos:"]
+        lines += problems[:MAX_PROBLEMS_SHOWN]
+        if len(problems) > MAX_PROBLEMS_SHOWN:
+            lines.append(f"and {len(problems) - MAX_PROBLEMS_SHOWN} more")
+        super().__init__("\n".join(lines))
 
 
 def boxes_per_species(photos: Iterable[LabelledPhoto]) -> Counter[str]:
@@ -136,6 +160,7 @@ def in_split(photos: Iterable[LabelledPhoto], split: Split) -> list[LabelledPhot
 def thinned(
     photos: Sequence[LabelledPhoto], pixels_per_m2: float, megapixels: float
 ) -> list[LabelledPhoto]:
-    """An even sample of about that many megapixels at the working resolution."""
-    total = sum(photo.working_pixels(pixels_per_m2) for photo in photos)
-    return list(photos[:: max(1, round(total / (megapixels * 1e6)))])
+    """Take every nth photo, to get about that many megapixels at that resolution."""
+    total_pixels = sum(photo.working_pixels(pixels_per_m2) for photo in photos)
+    step = max(1, round(total_pixels / (megapixels * 1e6)))
+    return list(photos[::step])

@@ -1,4 +1,4 @@
-"""A survey folder as a dataset: its fully reviewed frames, since only there is every flower boxed."""
+"""This module reads a survey folder as a dataset."""
 
 from pathlib import Path
 
@@ -7,38 +7,40 @@ import numpy as np
 from survey.errors import SurveyError
 from survey.geometry import Size
 from survey.records.browsing import reviewed_frames
+from survey.records.current import FrameState
 from survey.records.folder import SurveyFolder
 from survey_trainer.datasets.model import Circumstances, Finding, LabelledPhoto
 
 
 def read_survey(folder: Path, findings: list[Finding]) -> list[LabelledPhoto]:
-    survey, photos = SurveyFolder(folder), []
-    for state in map(survey.existing, reviewed_frames(survey)):
-        path, size = survey.photo_of(state), Size(state.frame.width, state.frame.height)
-        if not path.exists():
-            findings.append(
-                Finding(
-                    "photo not here",
-                    path,
-                    "freed or not yet synced, so its frame was left out",
-                )
-            )
-            continue
-        boxes = np.array([flower.box for flower in state.flowers], np.float32).reshape(
-            -1, 4
-        )
-        names = tuple(flower.species for flower in state.flowers)
-        circumstances = Circumstances(
-            state.taken.date(), state.frame.habitat or None, state.site
-        )
-        photos.append(
-            LabelledPhoto(
-                path, size, boxes, names, footprint=state.footprint, known=circumstances
-            )
-        )
+    """Read the fully reviewed frames, because only they have a box on every flower."""
+    survey = SurveyFolder(folder)
+    photos = []
+    for frame_id in reviewed_frames(survey):
+        state = survey.existing(frame_id)
+        path = survey.photo_of(state)
+        if path.exists():
+            photos.append(_labelled_photo(state, path))
+        else:
+            detail = "freed or not yet synced, so its frame was left out"
+            findings.append(Finding("photo not here", path, detail))
     survey.db.close()
     if not photos:
         raise SurveyError(
-            f"{folder} has no reviewed frame with its photo; mark frames reviewed in `survey serve`"
+            f"{folder} has no reviewed frame with its photo; "
+            "mark frames reviewed in `survey serve`"
         )
     return photos
+
+
+def _labelled_photo(state: FrameState, path: Path) -> LabelledPhoto:
+    boxes = [flower.box for flower in state.flowers]
+    habitat = state.frame.habitat or None
+    return LabelledPhoto(
+        path=path,
+        size=Size(state.frame.width, state.frame.height),
+        boxes=np.array(boxes, np.float32).reshape(-1, 4),
+        names=tuple(flower.species for flower in state.flowers),
+        footprint=state.footprint,
+        known=Circumstances(state.taken.date(), habitat, state.site),
+    )

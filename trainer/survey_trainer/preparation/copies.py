@@ -1,4 +1,9 @@
-"""Finding copies of a photo that were resized or saved again."""
+"""This module finds copies of a photo that were resized or saved again.
+
+Each photo gets a descriptor of its fine detail. Locality-sensitive hashing (LSH) with
+random hyperplanes then picks the pairs to compare, so that the work grows with the
+number of photos and not with the number of pairs.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,49 +17,57 @@ from survey.geometry import Floats, Size
 from survey.imaging.photo import Photo
 from survey_trainer.datasets.model import LabelledPhoto
 
-SIDE_PX = 32
+THUMBNAIL_PX = 32
+DESCRIPTOR_LENGTH = (THUMBNAIL_PX - 1) ** 2
+BLANK_BELOW = 0.5
+"""A photo is blank if its detail has a lower standard deviation, in grey levels."""
 MIN_CORRELATION = 0.9
-BANDS, BITS_PER_BAND = 48, 18
+BANDS = 48
+BITS_PER_BAND = 18
 
 
 def near_copies(
     photos: Sequence[LabelledPhoto],
 ) -> Iterator[tuple[LabelledPhoto, LabelledPhoto]]:
-    """Each photo with every earlier one that looks the same.
-
-    Only photos that agree on all the bits of some band are compared, so the work follows the number of photos.
-    """
+    """Yield each photo together with every earlier one that looks the same."""
     with ThreadPoolExecutor(4) as pool:
-        details = list(pool.map(_detail, photos))
-    planes = np.random.default_rng(0).standard_normal(
-        (BANDS * BITS_PER_BAND, (SIDE_PX - 1) ** 2), np.float32
+        descriptors = list(pool.map(_descriptor, photos))
+    hyperplanes = np.random.default_rng(0).standard_normal(
+        (BANDS * BITS_PER_BAND, DESCRIPTOR_LENGTH), np.float32
     )
-    seen: dict[int, list[tuple[int, Floats]]] = defaultdict(list)
-    for index, detail in enumerate(details):
-        if detail is None:
+    buckets: dict[int, list[int]] = defaultdict(list)
+    for index, descriptor in enumerate(descriptors):
+        if descriptor is None:
             continue
-        bits = (planes @ detail > 0).reshape(BANDS, BITS_PER_BAND)
-        bands = (
-            bits @ (1 << np.arange(BITS_PER_BAND)) * BANDS + np.arange(BANDS)
-        ).tolist()
-        for earlier, other in sorted(
-            dict(entry for band in bands for entry in seen[band]).items()
-        ):
-            if detail @ other >= MIN_CORRELATION:
+        keys = _bucket_keys(descriptor, hyperplanes)
+        candidates = {earlier for key in keys for earlier in buckets[key]}
+        for earlier in sorted(candidates):
+            other = descriptors[earlier]
+            assert other is not None
+            if descriptor @ other >= MIN_CORRELATION:
                 yield photos[index], photos[earlier]
-        entry = index, detail
-        for band in bands:
-            seen[band].append(entry)
+        for key in keys:
+            buckets[key].append(index)
 
 
-def _detail(photo: LabelledPhoto) -> Floats | None:
-    """A unit vector, without the slopes of light that one rig's photos share. None if blank or unreadable."""
+def _bucket_keys(descriptor: Floats, hyperplanes: Floats) -> list[int]:
+    """Return a key for each band. Photos share it if all the band's bits agree."""
+    bits = (hyperplanes @ descriptor > 0).reshape(BANDS, BITS_PER_BAND)
+    band_hashes = bits @ (2 ** np.arange(BITS_PER_BAND))
+    return (band_hashes * BANDS + np.arange(BANDS)).tolist()
+
+
+def _descriptor(photo: LabelledPhoto) -> Floats | None:
+    """Return a unit vector of a photo's detail, or None if blank or unreadable."""
     if not photo.path.exists():
         return None
     try:
-        pixels = Photo.open(photo.path).decode(Size(4 * SIDE_PX, 4 * SIDE_PX))
+        pixels = Photo.open(photo.path).decode(Size(4 * THUMBNAIL_PX, 4 * THUMBNAIL_PX))
     except NotAssessed:
         return None
     grey = np.asarray(Image.fromarray(pixels).convert("F").reduce(4))
+    # Differencing removes the gradients of light that all of one rig's photos share.
     detail = np.diff(np.diff(grey, axis=0), axis=1).ravel()
-    return detail / np.linalg.norm(detail) if detail.std() > 0.5 else None
+    if detail.std() <= BLANK_BELOW:
+        return None
+    return detail / np.linalg.norm(detail)

@@ -1,9 +1,10 @@
-"""Dividing photos into training, validation and test."""
+"""This module divides photos into training, validation and test splits."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -19,142 +20,186 @@ from survey_trainer.datasets.model import (
 )
 from survey_trainer.preparation.copies import near_copies
 
-Key = Callable[[LabelledPhoto], Hashable]
+GroupKey = Callable[[LabelledPhoto], Hashable]
+"""Photos for which such a function gives equal values stay in one split."""
+
 SHARES: dict[Split, float] = {"train": 0.7, "valid": 0.15, "test": 0.15}
+SHARES_WITHOUT_TEST: dict[Split, float] = {"train": 0.85, "valid": 0.15}
+
+_NO_FLOWERS = ""
+"""Photos without flowers are shared out as though they were a species of this name."""
 
 
-def _known_day(photo: LabelledPhoto) -> date:
-    if day := day_of(photo):
-        return day
-    raise SurveyError(
-        f"{photo.path} has no date in its name or EXIF, so it cannot be split by day"
-    )
-
-
-def _boxed(photo: LabelledPhoto) -> tuple[str, ...]:
+def _sorted_names(photo: LabelledPhoto) -> tuple[str, ...]:
     return tuple(sorted(photo.names))
 
 
-GROUPINGS: dict[str, Key] = {
-    "photo": lambda photo: (photo.fingerprint(), _boxed(photo)),
-    "day": _known_day,
-    "site": lambda photo: photo.known.site or photo.path.parent,
+def _content_key(photo: LabelledPhoto) -> tuple[str, tuple[str, ...]]:
+    """Return a key that a photo shares with its exact copies."""
+    return photo.fingerprint(), _sorted_names(photo)
+
+
+def _day_key(photo: LabelledPhoto) -> date:
+    day = day_of(photo)
+    if day is None:
+        raise SurveyError(
+            f"{photo.path} has no date in its name or EXIF, so it cannot be split "
+            "by day"
+        )
+    return day
+
+
+def _site_key(photo: LabelledPhoto) -> str | Path:
+    """Return a photo's site in the records, or else its folder."""
+    return photo.known.site or photo.path.parent
+
+
+GROUP_KEYS: dict[str, GroupKey] = {
+    "photo": _content_key,
+    "day": _day_key,
+    "site": _site_key,
 }
-"""What is kept together. Copies of a photo count as that photo; a site is a folder."""
 
 
-def _group(photos: Sequence[LabelledPhoto], key: Key) -> list[list[LabelledPhoto]]:
+def assign_splits(
+    photos: Sequence[LabelledPhoto], by: str = "photo", seed: int = 0
+) -> list[LabelledPhoto]:
+    """Give every photo a split, keeping those that the dataset gave.
+
+    `by` says what stays together: a "photo" and its copies, a "day" or a "site". If
+    that leaves no validation photos, they are taken from the training photos.
+    """
+    photos = _with_exact_copies_together(photos)
+    key = GROUP_KEYS[by]
+    given_splits = {photo.split for photo in photos}
+    needs_dividing = None in given_splits or "valid" not in given_splits
+    if by == "photo" and needs_dividing:
+        key = _near_copy_key(photos)
+        photos = _with_splits_of_copies(photos, key)
+
+    given = [photo for photo in photos if photo.split]
+    unassigned = [photo for photo in photos if not photo.split]
+    assigned = given + _stratify(unassigned, SHARES, key, seed)
+    if not in_split(assigned, "valid"):
+        training = in_split(assigned, "train")
+        divided = _stratify(training, SHARES_WITHOUT_TEST, key, seed)
+        assigned = in_split(assigned, "test") + divided
+
+    if given and not in_split(assigned, "train"):
+        raise SurveyError(
+            "no photo is for training: the names of their folders or label files "
+            f"say {given[0].split}"
+        )
+    if not in_split(assigned, "train") or not in_split(assigned, "valid"):
+        raise SurveyError(
+            f"too few different {by}s to have both training and validation photos"
+        )
+    return assigned
+
+
+def _group(photos: Sequence[LabelledPhoto], key: GroupKey) -> list[list[LabelledPhoto]]:
     groups = defaultdict(list)
     for photo in photos:
         groups[key(photo)].append(photo)
     return list(groups.values())
 
 
-def assign_splits(
-    photos: Sequence[LabelledPhoto], by: str = "photo", seed: int = 0
+def _group_splits(
+    photos: Sequence[LabelledPhoto], key: GroupKey
+) -> dict[LabelledPhoto, Split | None]:
+    """Map each photo to the first of train, valid and test that its group has."""
+    splits: dict[LabelledPhoto, Split | None] = {}
+    for group in _group(photos, key):
+        given = [photo.split for photo in group if photo.split]
+        for photo in group:
+            splits[photo] = min(given, key=SPLITS.index) if given else None
+    return splits
+
+
+def _with_exact_copies_together(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
+    """Move exact copies into one split, so that no training photo is also held out."""
+    splits = _group_splits(photos, _content_key)
+    return [replace(photo, split=splits[photo]) for photo in photos]
+
+
+def _with_splits_of_copies(
+    photos: Sequence[LabelledPhoto], key: GroupKey
 ) -> list[LabelledPhoto]:
-    """Keeps given splits and divides the rest. Validation photos come out of training if none are given."""
-    photos, key = _copies_together(photos), GROUPINGS[by]
-    splits = {photo.split for photo in photos}
-    if by == "photo" and (None in splits or "valid" not in splits):
-        key = _by_look(photos)
-        joined = {
-            key(photo): split
-            for split in reversed(SPLITS)
-            for photo in in_split(photos, split)
-        }
-        photos = [
-            replace(photo, split=photo.split or joined.get(key(photo)))
-            for photo in photos
-        ]
-    given = [photo for photo in photos if photo.split]
-    done = given + _divide(
-        [photo for photo in photos if not photo.split], SHARES, key, seed
-    )
-    if not any(photo.split == "valid" for photo in done):
-        training = [photo for photo in done if photo.split == "train"]
-        done = [p for p in done if p.split == "test"] + _divide(
-            training, {"train": 0.85, "valid": 0.15}, key, seed
-        )
-    if not {"train", "valid"} <= {photo.split for photo in done}:
-        if given and not any(photo.split == "train" for photo in done):
-            raise SurveyError(
-                f"no photo is for training: the names of their folders or label files say {given[0].split}"
-            )
-        raise SurveyError(
-            f"too few different {by}s to have both training and validation photos"
-        )
-    return done
+    """Give each photo that has no split the split of a copy that has one."""
+    splits = _group_splits(photos, key)
+    return [replace(photo, split=photo.split or splits[photo]) for photo in photos]
 
 
-def _by_look(photos: Sequence[LabelledPhoto]) -> Key:
-    """One key for a photo and its copies, also those that were resized or saved again.
+def _near_copy_key(photos: Sequence[LabelledPhoto]) -> GroupKey:
+    """Make a key that a photo shares with its copies, even resized or resaved ones.
 
-    Only photos with the same flowers boxed are compared, so most are never decoded.
+    Only photos with the same boxed species are compared, so most are never decoded.
     """
-    exact = GROUPINGS["photo"]
-    alike = DisjointSet(map(exact, photos))
-    twins = [
-        photo
-        for group in _group(photos, _boxed)
-        if len(group) > 1
-        for photo in group
-        if photo.names
-    ]
-    for photo, other in near_copies(twins):
-        if _boxed(photo) == _boxed(other):
-            alike.merge(exact(photo), exact(other))
-    return lambda photo: alike[exact(photo)]
+    candidates = []
+    for group in _group(photos, _sorted_names):
+        if len(group) > 1 and group[0].names:
+            candidates += group
+    copies = DisjointSet(map(_content_key, photos))
+    for photo, other in near_copies(candidates):
+        if _sorted_names(photo) == _sorted_names(other):
+            copies.merge(_content_key(photo), _content_key(other))
+    return lambda photo: copies[_content_key(photo)]
 
 
-def _copies_together(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
-    """Copies of a photo all take the least held-out split that any of them was given."""
-    moved: dict[LabelledPhoto, LabelledPhoto] = {}
-    for copies in _group(photos, GROUPINGS["photo"]):
-        split = next(
-            (
-                split
-                for split in SPLITS
-                if any(photo.split == split for photo in copies)
-            ),
-            None,
-        )
-        moved |= {photo: replace(photo, split=split) for photo in copies}
-    return [moved[photo] for photo in photos]
-
-
-def _divide(
-    photos: Sequence[LabelledPhoto], shares: dict[Split, float], key: Key, seed: int
+def _stratify(
+    photos: Sequence[LabelledPhoto],
+    shares: dict[Split, float],
+    key: GroupKey,
+    seed: int,
 ) -> list[LabelledPhoto]:
-    """Rarest species first, each group goes to the split that is shortest of that species."""
+    """Divide groups of photos, so that each split gets its share of every species."""
     groups = _group(photos, key)
-    groups = [
-        groups[index] for index in np.random.default_rng(seed).permutation(len(groups))
-    ]
+    order = np.random.default_rng(seed).permutation(len(groups))
+    groups = [groups[index] for index in order]
     totals = boxes_per_species(photos)
-    totals[""] = sum(
-        not photo.names for photo in photos
-    )  # Empty photos are shared out like a species.
-    contents = [boxes_per_species(members) or {"": len(members)} for members in groups]
-    rarest = [min(held, key=lambda name: (totals[name], name)) for held in contents]
-    wanted = {
+    totals[_NO_FLOWERS] = sum(not photo.names for photo in photos)
+    contents = [
+        boxes_per_species(group) or {_NO_FLOWERS: len(group)} for group in groups
+    ]
+    splits = _assign_rarest_first(contents, totals, shares)
+
+    # A split that got nothing takes a group from training, if one can be spared.
+    training = [index for index, split in splits.items() if split == "train"]
+    for split in shares:
+        if split not in splits.values() and len(training) > 1:
+            splits[training.pop()] = split
+
+    return [
+        replace(photo, split=splits[index])
+        for index, group in enumerate(groups)
+        for photo in group
+    ]
+
+
+def _assign_rarest_first(
+    contents: Sequence[Mapping[str, int]],
+    totals: Mapping[str, int],
+    shares: dict[Split, float],
+) -> dict[int, Split]:
+    """Choose a split for each group, given its number of boxes per species.
+
+    This is iterative stratification. Groups are taken in order of their rarest species,
+    and each goes to the split that is shortest of that species.
+    """
+    rarest = [min(counts, key=lambda name: (totals[name], name)) for counts in contents]
+    shortfall = {
         split: {name: share * total for name, total in totals.items()}
         for split, share in shares.items()
     }
-    chosen: dict[int, Split] = {}
-    for index in sorted(range(len(groups)), key=lambda index: totals[rarest[index]]):
-        chosen[index] = max(
-            shares,
-            key=lambda split: wanted[split][rarest[index]] / shares[split] ** 0.5,
-        )
+    splits: dict[int, Split] = {}
+    for index in sorted(range(len(contents)), key=lambda index: totals[rarest[index]]):
+        # Dividing by the root of the share gives the small splits an earlier turn.
+        needs = {
+            split: shortfall[split][rarest[index]] / share**0.5
+            for split, share in shares.items()
+        }
+        neediest = max(needs, key=needs.__getitem__)
+        splits[index] = neediest
         for name, count in contents[index].items():
-            wanted[chosen[index]][name] -= count
-    in_training = [index for index, split in chosen.items() if split == "train"]
-    for split in SPLITS[1 : len(shares)]:
-        if split not in chosen.values() and len(in_training) > 1:
-            chosen[in_training.pop()] = split
-    return [
-        replace(photo, split=chosen[index])
-        for index in sorted(chosen)
-        for photo in groups[index]
-    ]
+            shortfall[neediest][name] -= count
+    return splits

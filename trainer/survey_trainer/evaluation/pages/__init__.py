@@ -1,10 +1,9 @@
-"""The audit and the evaluation as single HTML pages that need nothing else."""
+"""This package renders an audit or an evaluation as one self-contained HTML page."""
 
 import base64
 import io
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jinja2
@@ -17,10 +16,12 @@ from survey.imaging.drawing import reduced
 from survey.imaging.photo import Photo
 from survey.models.card import TRIAL_NOTICE, ModelCard
 from survey_trainer.datasets.model import Finding
+from survey_trainer.evaluation.audit import Audit
 from survey_trainer.evaluation.inference import Run
 
 CROPS_PER_KIND = 24
 LISTED_PER_KIND = 300
+PICTURE_PX = 1200
 CROP_STYLE = CropStyle(
     side_px=160, colour="magenta", line_px=2, context=1.6, min_box_px=30
 )
@@ -29,61 +30,62 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def audit_page(
-    figures: dict[str, Any], findings: Sequence[Finding], with_crops: bool
-) -> str:
-    kinds = defaultdict(list)
-    for finding in findings:
-        kinds[finding.kind].append(finding)
-    wanted = defaultdict(list)
-    for finding in (
-        finding for found in kinds.values() for finding in found[:CROPS_PER_KIND]
-    ):
-        if finding.box and with_crops:
-            wanted[finding.path].append(finding)
-    crops = {
-        finding: crop
-        for path, found in wanted.items()
-        for finding, crop in _crops(path, found).items()
-    }
+def audit_page(audit: Audit, with_crops: bool) -> str:
+    """Render an audit, optionally with crops of the first findings of each kind."""
+    kinds = audit.findings_by_kind()
     return _TEMPLATES.get_template("audit.html").render(
-        figures=figures, kinds=kinds, crops=crops, listed=LISTED_PER_KIND
+        figures=audit.figures,
+        kinds=kinds,
+        crops=_crops(kinds) if with_crops else {},
+        listed=LISTED_PER_KIND,
     )
 
 
 def evaluation_page(scores: dict[str, Any], run: Run, card: ModelCard) -> str:
+    """Render the scores, and the worst photos with their true and predicted boxes."""
     pictures = []
     for worst in scores["worst_photos"]:
-        photo, outcome = run.photos[worst["index"]], run.outcomes[worst["index"]]
-        image = reduced(Photo.open(photo.path), 1200)
+        photo = run.photos[worst["index"]]
+        outcome = run.outcomes[worst["index"]]
+        image = reduced(Photo.open(photo.path), PICTURE_PX)
         scale = image.width / photo.size.width
-        _outline(image, outcome.true_boxes * scale, "cyan")
-        _outline(image, outcome.found.above(card.thresholds).boxes * scale, "magenta")
-        pictures.append(_inline(image.crop(tuple(edge * scale for edge in photo.rect))))
+        predicted_boxes = outcome.found.above(card.thresholds).boxes
+        _draw_boxes(image, outcome.true_boxes * scale, "cyan")
+        _draw_boxes(image, predicted_boxes * scale, "magenta")
+        labelled_part = image.crop(tuple(edge * scale for edge in photo.rect))
+        pictures.append(_data_url(labelled_part))
     notice = TRIAL_NOTICE if card.trial_only else ""
     return _TEMPLATES.get_template("evaluation.html").render(
         scores=scores, pictures=pictures, card=card, notice=notice
     )
 
 
-def _crops(path: Path, findings: Sequence[Finding]) -> dict[Finding, str]:
-    try:
-        cropper = Cropper(Photo.open(path), CROP_STYLE)
-    except NotAssessed:  # It has a finding of its own.
-        return {}
-    return {
-        finding: _inline(cropper.outlined_crop(finding.box))
-        for finding in findings
-        if finding.box
-    }
+def _crops(kinds: Mapping[str, Sequence[Finding]]) -> dict[Finding, str]:
+    """Crop the box of the first findings of each kind, decoding each photo once."""
+    boxes_by_photo = defaultdict(list)
+    for findings in kinds.values():
+        for finding in findings[:CROPS_PER_KIND]:
+            if finding.box:
+                boxes_by_photo[finding.path].append((finding, finding.box))
+    crops = {}
+    for path, boxes in boxes_by_photo.items():
+        try:
+            cropper = Cropper(Photo.open(path), CROP_STYLE)
+        except NotAssessed:
+            # A missing or damaged photo has a finding of its own.
+            continue
+        for finding, box in boxes:
+            crops[finding] = _data_url(cropper.outlined_crop(box))
+    return crops
 
 
-def _outline(image: Image.Image, boxes: Floats, colour: str) -> None:
+def _draw_boxes(image: Image.Image, boxes: Floats, colour: str) -> None:
+    draw = ImageDraw.Draw(image)
     for box in boxes.tolist():
-        ImageDraw.Draw(image).rectangle(box, outline=colour, width=2)
+        draw.rectangle(box, outline=colour, width=2)
 
 
-def _inline(image: Image.Image) -> str:
+def _data_url(image: Image.Image) -> str:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
