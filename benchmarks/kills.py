@@ -22,7 +22,7 @@ import numpy as np
 import onnxruntime  # noqa: F401
 from PIL import Image
 
-import survey.cli.capture_run  # noqa: F401
+import survey.cli.capture  # noqa: F401
 from survey.cli import main as survey_command
 from survey.demo.meadow import render, scatter
 from survey.records.checking import check_photos, database_problems

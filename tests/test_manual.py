@@ -47,8 +47,9 @@ def documented(page):
 
 def commands(name, command):
     if isinstance(command, click.Group):
-        for child, subcommand in command.commands.items():
-            yield from commands(f"{name} {child}", subcommand)
+        context = click.Context(command)
+        for child in command.list_commands(context):
+            yield from commands(f"{name} {child}", command.get_command(context, child))
     else:
         yield name, command
 

@@ -11,7 +11,8 @@ from PIL import Image
 from helpers import lines, run, write_meadow
 from survey.rig.cameras import RigCamera
 from survey.rig.cameras.base import CameraError
-from survey.rig.cameras.gstreamer import GStreamerCamera, parse_modes
+from survey.rig.cameras.gstreamer import GStreamerCamera
+from survey.rig.cameras.v4l2 import parse_modes
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 SOURCE = "videotestsrc name=source is-live=true pattern=solid-color foreground-color=0xffff0000"

@@ -19,14 +19,15 @@ from survey.importing.plots import import_plots
 from survey.models.file import STARTER, ModelFile
 from survey.records.assessing import Assessor
 from survey.records.plot_list import plot_named
-from survey.rig import cameras, shots, wiring
+from survey.rig import cameras, watching, wiring
 from survey.rig.cameras.base import CameraError
 from survey.rig.counting_queue import CountingQueue
 from survey.rig.intake import Intake
 from survey.rig.loop import LATE_SHOTS, Rig
 from survey.rig.sensors import Sensors
 from survey.rig.settings import RigSettings
-from survey.rig.shots import Shot, file_shot, watched_shots
+from survey.rig.shots import Shot, file_shot
+from survey.rig.watching import watched_shots
 
 HERE = Position(latitude=51.44, longitude=5.47, accuracy_m=3, source="gpsd")
 
@@ -215,7 +216,7 @@ def test_a_watched_folder_waits_until_a_file_is_complete(tmp_path):
 def test_a_watched_file_that_stays_incomplete_is_reported_in_the_end(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(shots, "GIVE_UP_S", 0)
+    monkeypatch.setattr(watching, "GIVE_UP_S", 0)
     (tmp_path / "a.jpg").touch()
     assert (
         next(watched_shots(tmp_path, Sensors(), Event())).unreadable
@@ -239,7 +240,7 @@ def test_a_watched_photo_refused_for_a_full_disk_goes_to_its_own_plot_once_there
     rig.camera, rig.frames_left = None, 1
     give_up = Timer(60, rig.quit)
     give_up.start()
-    with wiring.triggering(rig, keys=False, watched=inbox, other_triggers=False):
+    with wiring.triggering(rig, keys=False, watched=inbox):
         rig.run()
     give_up.cancel()
     assert ["is full" in problem for problem in heard.problems] == [True]

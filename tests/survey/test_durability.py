@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from helpers import lines, log, run, write_meadow
-from survey.cli.capture_run import Terminal
+from survey.cli.terminal import Terminal
 from survey.records.folder import SurveyFolder
-from survey.rig.loop import capture_lock
+from survey.rig.lock import capture_lock
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from helpers import lines, log, run, write_meadow
 from survey.records.folder import sha256
 from survey.rig import cameras
 from survey.rig.cameras.base import CameraError
-from survey.rig.loop import capture_lock
+from survey.rig.lock import capture_lock
 from survey.rig.shots import file_shot
 
 

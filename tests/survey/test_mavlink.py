@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from survey.rig import mavlink
+from survey.rig import mavlink, shot_filter
 from survey.rig import sensors as sensors_module
 from survey.rig.sensors import Sensors
 
@@ -141,7 +141,7 @@ def vehicle():
 def rig(vehicle, monkeypatch):
     """However slowly the test runs, no reading goes stale and no message comes late."""
     monkeypatch.setattr(sensors_module, "uptime_s", lambda: 1000.0)
-    monkeypatch.setattr(mavlink, "ONE_SHOT_S", 600)
+    monkeypatch.setattr(shot_filter, "ONE_SHOT_S", 600)
     with following(vehicle.address) as rig:
         vehicle.meet()
         yield rig

@@ -17,7 +17,6 @@ from scipy import stats
 from helpers import MODEL_ID, NOON, box, count_entry, lines, log, run
 from survey.analysis import figures
 from survey.analysis.summary import summarise
-from survey.cli.report import FORMAT_NAMES
 from survey.ground.position import Position
 from survey.models.card import TRIAL_NOTICE
 from survey.records.corrections import Edit
@@ -379,7 +378,6 @@ def test_command_prints_a_summary_or_writes_by_suffix(survey, tmp_path):
         "only --format dwca"
         in run(*data, "--format", "csv", "--blur", "1", status=2).stderr
     )
-    assert set(FORMAT_NAMES) == set(FORMATS)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,16 @@
-"""`survey count`."""
+"""This module defines `survey count`."""
 
 from pathlib import Path
 
 import click
 
 from survey.cli import options
+from survey.cli.presenter import Presenter
+from survey.imaging.photo import photos_in
+from survey.models.backends import load_model
+from survey.rig.settings import RigSettings, load_settings
+from survey.workflows.counting import PhotoCounter
+from survey.workflows.models import choose_model_file
 
 
 @click.command()
@@ -37,43 +43,15 @@ def count(
 
     With --data, that rig's quadrat or height applies.
     """
-    from survey.cli.results import Presenter, Result
-    from survey.counting.counter import View
-    from survey.counting.rescoring import Occasion
-    from survey.errors import NotAssessed
-    from survey.ground.footprint import Footprint
-    from survey.imaging.metadata import read_metadata
-    from survey.imaging.photo import Photo, photos_in
-    from survey.imaging.prefetch import prefetch
-    from survey.models.backends import load_model
-    from survey.records.assessing import Assessor
-    from survey.records.flowers import detected
-    from survey.rig.footprints import footprint_of
-    from survey.rig.settings import RigSettings, load_settings
-
-    paths, file = photos_in(photos), options.model_file(model, data)
-    assessor, presenter = (
-        Assessor(load_model(file, backend, threshold)),
-        Presenter(as_json, draw),
+    paths = photos_in(photos)
+    model_file = choose_model_file(model, data or options.default_folder())
+    counter = PhotoCounter(
+        load_model(model_file, backend, threshold),
+        area_m2=area_m2,
+        habitat=habitat,
+        settings=load_settings(data) if data else RigSettings(),
     )
-    settings = load_settings(data) if data else RigSettings()
-
-    def prepare(path: Path) -> tuple[Footprint, View | NotAssessed]:
-        footprint = Footprint.stated(area_m2)
-        try:
-            photo, metadata = Photo.open(path), read_metadata(path)
-            footprint = footprint_of(photo, metadata, None, settings, area_m2)
-            return footprint, assessor.model.counter.view(
-                photo, footprint, Occasion(metadata.believable_day, habitat)
-            )
-        except NotAssessed as error:
-            return footprint, error
-
-    for path, (footprint, view) in prefetch(prepare, paths):
-        outcome = assessor.assess(view)
-        presenter.show(
-            Result(
-                str(path), path, footprint, outcome, detected(outcome), outcome.reason
-            )
-        )
+    presenter = Presenter(as_json, draw)
+    for result in counter.count_files(paths):
+        presenter.show(result)
     presenter.finish()

@@ -1,140 +1,58 @@
-"""`survey frames` and `survey edit`."""
+"""This module defines `survey edit`."""
 
 import getpass
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from survey.cli import options
-from survey.cli.printing import print_records, say
-from survey.errors import SurveyError
+from survey.cli.printing import print_records
+from survey.cli.records import open_survey, scope_options
+from survey.records.queries import Scope
+from survey.workflows.editing import EditOutcome, FrameEditor, edit_records, undo_edit
 
-if TYPE_CHECKING:
-    from survey.records.corrections import Edit
-    from survey.records.current import FrameState
-    from survey.records.queries import Scope
+DURATION = re.compile(
+    r"""
+    (?P<sign>[-+]?)
+    (?=\d)  # At least one of the parts must follow.
+    (?:(?P<days>\d{1,5})d)?
+    (?:(?P<hours>\d{1,6})h)?
+    (?:(?P<minutes>\d{1,6})m)?
+    (?:(?P<seconds>\d{1,9})s)?
+    """,
+    re.VERBOSE,
+)
 
-_author = click.option(
+author_option = click.option(
     "--by", "author", help="Who makes the edit.  [default: your user name]"
 )
 
 
-@click.command()
-@options.scope
-@click.option(
-    "--last",
-    type=click.IntRange(1),
-    help="Only so many.  [default: 50; all with --json]",
-)
-@options.data
-@options.as_json
-def frames(scope: "Scope", last: int | None, data: Path | None, as_json: bool) -> None:
-    """List the logged frames."""
-    from survey.models.card import TRIAL_NOTICE
-    from survey.records.entries import Plot
-    from survey.records.queries import any_trial, list_frames
-
-    survey = options.open_survey(data)
-    plots, records = survey.journal.latest(Plot), []
-    for row in (rows := list_frames(survey, scope, last or (-1 if as_json else 50))):
-        plot = plots.get(row["plot_id"])
-        record = {
-            "frame_id": row["id"] if as_json else row["id"][:12],
-            "site": plot and plot.site,
-            "plot": plot and plot.name,
-        }
-        record |= {key: row[key] for key in ("taken", "status", "reason", "left_out")}
-        record["fcus"] = int(row["fcus"]) if row["status"] == "counted" else None
-        details = (
-            "area_m2",
-            "area_basis",
-            "latitude",
-            "longitude",
-            "accuracy_m",
-            "clock_trusted",
-            "device",
-            "observer",
-        )
-        records.append(record | {key: row[key] for key in details if as_json})
-    print_records(records, as_json)
-    if any_trial(survey, rows):
-        say(TRIAL_NOTICE, "yellow")
+def frame_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the arguments and options that `_editor` takes."""
+    command = click.argument("names", metavar="[FRAMES]...", nargs=-1)(command)
+    command = author_option(command)
+    command = options.data(command)
+    return scope_options(command)
 
 
 @click.group()
 def edit() -> None:
-    """Correct frames, undoably. Name FRAMES by the start of their ids or as 'last', or choose them by place and day."""
-
-
-def _on_frames(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.argument("names", metavar="[FRAMES]...", nargs=-1),
-        _author,
-        options.data,
-    ):
-        command = option(command)
-    return options.scope(command)
-
-
-def _apply(
-    change: Callable[["Edit", "FrameState"], None],
-    names: tuple[str, ...],
-    scope: "Scope",
-    author: str | None,
-    data: Path | None,
-) -> None:
-    from survey.records.corrections import Edit, live_corrections
-    from survey.records.queries import Scope, frame_starting, list_frames
-
-    if bool(names) == (scope != Scope()):
-        raise click.UsageError(
-            "either name the frames, or choose them with --site, --plot, --from and --to"
-        )
-    survey = options.open_survey(data)
-    ids = {frame_starting(survey, name) for name in names} or {
-        row["id"] for row in list_frames(survey, scope)
-    }
-    if not ids:
-        raise SurveyError("no frame matches")
-    action = Edit(survey, author or getpass.getuser())
-    with survey.db.transaction():
-        for frame_id in sorted(ids):
-            try:
-                change(action, survey.existing(frame_id))
-            except OverflowError:
-                raise SurveyError(
-                    f"that would put frame {frame_id[:12]} outside the calendar"
-                ) from None
-    changed = len(live_corrections(survey, action.batch))
-    click.echo(
-        f"Changed {changed} frame(s)."
-        + f" To take it back: survey edit undo {action.batch}" * bool(changed)
-    )
+    """Correct frames, undoably. Name FRAMES by the start of their ids or as 'last', or
+    choose them by place and day."""
 
 
 @edit.command()
 @click.option("--to-site", help="[default: the same site]")
 @click.option("--to-plot", required=True)
-@_on_frames
+@frame_options
 def move(to_site: str | None, to_plot: str, **chosen: Any) -> None:
     """Move frames to another plot."""
-    from survey.records.entries import UNASSIGNED
-    from survey.records.plot_list import plot_named
-
-    def change(action: "Edit", state: "FrameState") -> None:
-        plot = plot_named(
-            action.survey,
-            to_site or (None if state.site == UNASSIGNED else state.site),
-            to_plot,
-        )
-        action.move(state, plot.site, plot.name)
-
-    _apply(change, **chosen)
+    _show(_editor(**chosen).move(to_site, to_plot))
 
 
 @edit.command()
@@ -147,31 +65,16 @@ def move(to_site: str | None, to_plot: str, **chosen: Any) -> None:
 @click.option(
     "--really", type=click.DateTime(), help="The true local time at that moment."
 )
-@_on_frames
+@frame_options
 def shift(
     add: str | None, was: datetime | None, really: datetime | None, **chosen: Any
 ) -> None:
     """Shift the times of frames that a wrong clock stamped."""
-    match = re.fullmatch(
-        r"([-+]?)(?=\d)(?:(\d{1,5})d)?(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,9})s)?",
-        add or "",
-    )
-    if match and not was and not really:
-        days, hours, minutes, seconds = (
-            int(match[1] + (part or "0")) for part in match.groups()[1:]
-        )
-        change = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
-        _apply(
-            lambda action, state: action.retime(state, state.taken + change), **chosen
-        )
+    duration = _parse_duration(add or "")
+    if duration is not None and not was and not really:
+        _show(_editor(**chosen).shift(duration))
     elif was and really and not add:
-        # The true date may have another UTC offset than the wrong one.
-        _apply(
-            lambda action, state: action.retime(
-                state, (state.taken.replace(tzinfo=None) + (really - was)).astimezone()
-            ),
-            **chosen,
-        )
+        _show(_editor(**chosen).correct_clock(was, really))
     else:
         raise click.UsageError(
             "give --add, such as --add=-1h30m, or both --was and --really"
@@ -179,43 +82,27 @@ def shift(
 
 
 @edit.command()
-@_on_frames
+@frame_options
 def void(**chosen: Any) -> None:
     """Leave frames out of all results. Their photos stay."""
-    _apply(lambda action, state: action.rule(state, "voided"), **chosen)
+    _show(_editor(**chosen).void())
 
 
 @edit.command()
-@_on_frames
+@frame_options
 def accept(**chosen: Any) -> None:
     """Let doubtful or repeated frames into the totals."""
-
-    def change(action: "Edit", state: "FrameState") -> None:
-        if state.left_out in ("doubtful", "repeated"):
-            action.rule(state, "accepted")
-        elif chosen["names"]:
-            raise SurveyError(
-                f"frame {state.id[:12]} is {state.left_out or 'in the totals already'}; see `survey edit undo`"
-            )
-
-    _apply(change, **chosen)
+    _show(_editor(**chosen).accept())
 
 
 @edit.command()
 @click.argument("batch", metavar="[EDIT]", required=False)
-@_author
+@author_option
 @options.data
 def undo(batch: str | None, author: str | None, data: Path | None) -> None:
     """Take an edit back; by default the last one."""
-    from survey.records.corrections import Edit, live_corrections
-
-    survey = options.open_survey(data)
-    batch = batch or next(
-        (row["batch"] for row in reversed(live_corrections(survey))), "left"
-    )
-    click.echo(
-        f"Undid {Edit(survey, author or getpass.getuser()).undo(batch)} correction(s) of edit {batch}."
-    )
+    undone = undo_edit(open_survey(data), author or getpass.getuser(), batch)
+    click.echo(f"Undid {undone.corrections} correction(s) of edit {undone.batch}.")
 
 
 @edit.command()
@@ -223,18 +110,37 @@ def undo(batch: str | None, author: str | None, data: Path | None) -> None:
 @options.as_json
 def log(data: Path | None, as_json: bool) -> None:
     """List the edits that are in force."""
-    from survey.records.corrections import live_corrections
+    print_records(edit_records(open_survey(data)), as_json)
 
-    records = []
-    for batch, grouped in groupby(
-        live_corrections(options.open_survey(data)), lambda row: row["batch"]
-    ):
-        first, *rest = grouped
-        records.append(
-            {
-                "edit": batch,
-                **{key: first[key] for key in ("kind", "author", "made")},
-                "corrections": 1 + len(rest),
-            }
+
+def _editor(
+    names: tuple[str, ...], scope: Scope, author: str | None, data: Path | None
+) -> FrameEditor:
+    has_scope = scope != Scope()
+    if (names and has_scope) or not (names or has_scope):
+        raise click.UsageError(
+            "either name the frames, "
+            "or choose them with --site, --plot, --from and --to"
         )
-    print_records(records, as_json)
+    return FrameEditor(open_survey(data), author or getpass.getuser(), names, scope)
+
+
+def _parse_duration(text: str) -> timedelta | None:
+    """Read a duration such as -1h30m. Return None if the text is not one."""
+    match = DURATION.fullmatch(text)
+    if not match:
+        return None
+    duration = timedelta(
+        days=int(match["days"] or 0),
+        hours=int(match["hours"] or 0),
+        minutes=int(match["minutes"] or 0),
+        seconds=int(match["seconds"] or 0),
+    )
+    return -duration if match["sign"] == "-" else duration
+
+
+def _show(outcome: EditOutcome) -> None:
+    message = f"Changed {outcome.corrections} frame(s)."
+    if outcome.corrections:
+        message += f" To take it back: survey edit undo {outcome.batch}"
+    click.echo(message)

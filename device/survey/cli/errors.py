@@ -1,4 +1,4 @@
-"""How all three commands end on an error that the user can mend: a message, not a traceback."""
+"""An error that the user can mend ends a command with a message, not a traceback."""
 
 import sqlite3
 from typing import Any
@@ -9,10 +9,13 @@ from survey.errors import SurveyError
 
 
 class PlainErrors(click.Group):
+    """The command group of `survey`, `survey-train` and `survey-export`."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
+            # click ends quietly when the output is piped into `head` or the like.
             raise
         except (SurveyError, OSError, sqlite3.Error) as error:
             raise click.ClickException(str(error)) from error

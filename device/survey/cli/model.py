@@ -1,4 +1,4 @@
-"""`survey model`."""
+"""This module defines `survey model`."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,12 @@ from pathlib import Path
 import click
 
 from survey.cli import options
-from survey.cli.printing import plain
+from survey.cli.records import open_survey
+from survey.models.backends import load_model
+from survey.models.card import TRIAL_NOTICE
+from survey.models.file import ModelFile
+from survey.names import printable
+from survey.workflows.models import choose_model_file
 
 
 @click.group()
@@ -19,16 +24,15 @@ def model() -> None:
 @options.data
 @options.backend
 def install(file: Path, data: Path | None, backend: str) -> None:
-    """Make FILE the survey's model, if it passes its self-test. On a hub, sync then brings it to the rigs."""
-    from survey.models.backends import load_model
-    from survey.models.file import ModelFile
-
-    loaded = load_model(ModelFile.load(file), backend)
-    options.open_survey(data, create=True).install_model(loaded.file)
+    """Make FILE the survey's model, if it passes its self-test. On a hub, sync then
+    brings it to the rigs."""
+    model_file = ModelFile.load(file)
+    # Loading runs the self-test.
+    load_model(model_file, backend)
+    open_survey(data, create=True).install_model(model_file)
     click.echo(
-        plain(
-            f"Installed {loaded.file.card.name}. `survey recount` applies it to the photos already logged."
-        )
+        f"Installed {printable(model_file.card.name)}. "
+        "`survey recount` applies it to the photos already logged."
     )
 
 
@@ -38,27 +42,25 @@ def install(file: Path, data: Path | None, backend: str) -> None:
 @options.as_json
 def show(file: Path | None, data: Path | None, as_json: bool) -> None:
     """Describe FILE, or the model in use."""
-    from survey.models.card import TRIAL_NOTICE
-
-    found = options.model_file(file, data)
-    fields = {
-        "id": found.id,
-        **found.card.model_dump(
-            exclude={"photos": True, "rescoring": {"by_fortnight", "by_habitat"}}
-        ),
-    }
+    model_file = choose_model_file(file, data or options.default_folder())
+    card = model_file.card.model_dump(
+        exclude={"photos": True, "rescoring": {"by_fortnight", "by_habitat"}}
+    )
+    fields = {"id": model_file.id, **card}
     if as_json:
         click.echo(json.dumps(fields))
-    else:
-        lines = [f"{name:24}{_shown(value)}" for name, value in fields.items()]
-        click.echo(
-            "\n".join(map(plain, lines + [TRIAL_NOTICE] * found.card.trial_only))
-        )
+        return
+    for name, value in fields.items():
+        click.echo(printable(f"{name:24}{_as_text(value)}"))
+    if model_file.card.trial_only:
+        click.echo(TRIAL_NOTICE)
 
 
-def _shown(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{name} {_shown(part)}" for name, part in value.items())
+        return ", ".join(f"{name} {_as_text(part)}" for name, part in value.items())
     if isinstance(value, tuple):
-        return ", ".join(map(_shown, value))
-    return f"{round(value, 3):,.10g}" if isinstance(value, float) else str(value)
+        return ", ".join(map(_as_text, value))
+    if isinstance(value, float):
+        return f"{round(value, 3):,.10g}"
+    return str(value)

@@ -1,93 +1,35 @@
-"""Options that several commands share."""
+"""These are the options that several commands share.
 
-import functools
+`survey status` imports this module, so it must import nothing that is slow.
+"""
+
 import math
-from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-
-if TYPE_CHECKING:
-    from survey.models.file import ModelFile
-    from survey.records.folder import SurveyFolder
 
 BACKENDS = ("tensorrt", "cuda", "openvino", "cpu")
 EXISTING = click.Path(exists=True, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 class Between(click.FloatRange):
-    """click's own range lets NaN through."""
+    """A range of numbers that refuses NaN, which click's own range accepts."""
 
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> Any:
         number = super().convert(value, param, ctx)
-        return (
+        if math.isnan(number):
             self.fail("it is not a number", param, ctx)
-            if math.isnan(number)
-            else number
-        )
-
-
-DAY = click.DateTime(["%Y-%m-%d"])
-
-
-def open_survey(data: Path | None, create: bool = False) -> "SurveyFolder":
-    from survey.records.folder import SurveyFolder
-
-    return SurveyFolder(data or default_folder(), create)
-
-
-def model_file(model: Path | None, data: Path | None) -> "ModelFile":
-    """The one named, or the survey folder's, or the starter."""
-    from survey.models.file import STARTER, ModelFile
-    from survey.records.status import is_survey
-
-    use_folder = not model and is_survey(data or default_folder())
-    return (
-        open_survey(data).model_file()
-        if use_folder
-        else ModelFile.load(model or STARTER)
-    )
-
-
-def scope(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options that choose frames, and passes them on as one `scope`."""
-
-    @click.option("--site", help="Only this site.")
-    @click.option("--plot", help="Only this plot.")
-    @click.option("--from", "since", type=DAY, help="From this day, YYYY-MM-DD.")
-    @click.option("--to", "until", type=DAY, help="Up to and including this day.")
-    @functools.wraps(command)
-    def with_scope(
-        site: str | None,
-        plot: str | None,
-        since: datetime | None,
-        until: datetime | None,
-        **rest: Any,
-    ) -> None:
-        from survey.records.queries import Scope
-
-        if since and until and since > until:
-            raise click.UsageError("--from is after --to")
-        command(
-            scope=Scope(
-                site,
-                plot,
-                since.date() if since else None,
-                until.date() if until else None,
-            ),
-            **rest,
-        )
-
-    return with_scope
+        return number
 
 
 def default_folder(demo: bool = False) -> Path:
+    """Return the survey folder that is used without `--data`."""
     return Path.home() / ("survey-demo" if demo else "survey-data")
 
 

@@ -1,15 +1,18 @@
-"""`survey rig`: the settings in `survey.toml`."""
+"""This module defines `survey rig`, which changes the settings in `survey.toml`."""
 
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import click
 
 from survey.cli import options
-from survey.errors import SurveyError
+from survey.cli.records import open_survey
+from survey.rig.quadrat import quadrat_setting
+from survey.rig.settings import change_settings, load_settings
+
+TEXT_SETTINGS = ("name", "observer")
+"""These settings are kept as they are typed, even if they look like a number."""
 
 
 @click.group()
@@ -23,24 +26,27 @@ def rig() -> None:
 @options.data
 def set_setting(name: str, value: str | None, data: Path | None) -> None:
     """Set NAME to VALUE, or with no VALUE, back to its default."""
-    from survey.rig.settings import change_settings
+    folder = open_survey(data, create=True).folder
+    change_settings(folder, {name: _parse_value(name, value)})
 
-    typed: Any = value
-    if value and name.lower() not in ("name", "observer"):
-        with suppress(ValueError):
-            typed = json.loads(re.sub(r"^(\d+),(\d+)$", r"\1.\2", value))
-    change_settings(options.open_survey(data, create=True).folder, {name: typed})
+
+def _parse_value(name: str, text: str | None) -> object:
+    """Read a value as JSON, with a decimal comma allowed, or else as plain text."""
+    if not text or name.lower() in TEXT_SETTINGS:
+        return text
+    with_decimal_point = re.sub(r"^(\d+),(\d+)$", r"\1.\2", text)
+    try:
+        return json.loads(with_decimal_point)
+    except ValueError:
+        return text
 
 
 @rig.command()
 @options.data
 def show(data: Path | None) -> None:
     """Print the settings in force, as JSON."""
-    from survey.rig.settings import load_settings
-
-    click.echo(
-        load_settings(data or options.default_folder()).model_dump_json(indent=1)
-    )
+    settings = load_settings(data or options.default_folder())
+    click.echo(settings.model_dump_json(indent=1))
 
 
 @rig.command()
@@ -56,29 +62,11 @@ def show(data: Path | None) -> None:
 def quadrat(
     photo: Path, corners: tuple[float, ...], area_m2: float, data: Path | None
 ) -> None:
-    """Set the quadrat from its four inner CORNERS, X Y each, in pixels of a PHOTO from this rig."""
-    import numpy as np
-
-    from survey.errors import NotAssessed
-    from survey.imaging.photo import Photo
-    from survey.rig.settings import change_settings
-
-    try:
-        opened = Photo.open(photo)
-    except NotAssessed as error:
-        raise SurveyError(f"{photo}: {error}") from error
-    fractions = np.reshape(corners, (4, 2)) / opened.size
-    if not ((fractions >= 0) & (fractions <= 1)).all():
-        raise SurveyError(
-            f"the corners must lie within {photo}, which is {opened.size.width}×{opened.size.height}"
-        )
-    aspect = round(opened.stored_size.width / opened.stored_size.height, 4)
-    values = {
-        "corners": opened.to_stored(fractions).round(5).tolist(),
-        "area_m2": area_m2,
-        "aspect": aspect,
-    }
-    change_settings(options.open_survey(data, create=True).folder, {"quadrat": values})
+    """Set the quadrat from its four inner CORNERS, X Y each, in pixels of a PHOTO from
+    this rig."""
+    setting = quadrat_setting(photo, corners, area_m2)
+    change_settings(open_survey(data, create=True).folder, {"quadrat": setting})
     click.echo(
-        f"The quadrat is set: only flowers centred inside it count, over {area_m2:g} m²."
+        "The quadrat is set: only flowers centred inside it count, "
+        f"over {area_m2:g} m²."
     )

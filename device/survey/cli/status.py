@@ -1,4 +1,4 @@
-"""`survey status`."""
+"""This module defines `survey status`. It imports little, so that it starts fast."""
 
 import json
 from dataclasses import asdict
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from survey.cli import options
-from survey.cli.printing import plain
+from survey.names import printable
 from survey.records.status import Status, is_survey, open_database, read_status
 
 
@@ -25,14 +25,18 @@ def status(data: Path | None, as_json: bool) -> None:
             f"Nothing is logged in {folder}. Name another survey folder with --data."
         )
     else:
-        trial = (
-            " (for trying the tool, not for survey results)" if found.trial_only else ""
-        )
-        click.echo(
-            f"{folder}\n"
-            f"Frames:   {found.frames} logged: {found.counted} counted, {found.not_assessed} not assessed, "
-            f"{found.waiting} waiting to be counted\n"
-            f"Left out: {found.left_out} (doubtful, repeated, retaken or voided)\n"
-            f"Unsynced: {found.unsynced}\n"
-            f"Model:    {plain(found.model or 'none yet')}{trial}"
-        )
+        _print_status(folder, found)
+
+
+def _print_status(folder: Path, found: Status) -> None:
+    model = printable(found.model or "none yet")
+    if found.trial_only:
+        model += " (for trying the tool, not for survey results)"
+    click.echo(
+        f"{folder}\n"
+        f"Frames:   {found.frames} logged: {found.counted} counted, "
+        f"{found.not_assessed} not assessed, {found.waiting} waiting to be counted\n"
+        f"Left out: {found.left_out} (doubtful, repeated, retaken or voided)\n"
+        f"Unsynced: {found.unsynced}\n"
+        f"Model:    {model}"
+    )

@@ -1,4 +1,4 @@
-"""Running a model on a photo or a logged frame, with the result in the records' terms."""
+"""This module counts a logged frame, and adds the outcome to the journal."""
 
 from dataclasses import dataclass
 
@@ -12,37 +12,37 @@ from survey.records.entries import Count
 from survey.records.flowers import stored_form
 from survey.records.folder import SurveyFolder
 
-UNLOGGED = "0" * 64
-
 
 @dataclass(frozen=True, slots=True)
 class Assessor:
+    """A loaded model that is applied to a survey's frames."""
+
     model: LoadedModel
 
     def view_frame(self, survey: SurveyFolder, state: FrameState) -> View | NotAssessed:
+        """Decode a frame's photo for counting, or return the reason why that fails.
+
+        This does not use the detector, so any thread may call it.
+        """
         occasion = Occasion(state.believable_day, state.frame.habitat)
         try:
-            return self.model.counter.view(
-                Photo.open(survey.photo_of(state)), state.footprint, occasion
-            )
+            photo = Photo.open(survey.photo_of(state))
+            return self.model.counter.view(photo, state.footprint, occasion)
         except NotAssessed as error:
             return error
 
-    def assess(self, view: View | NotAssessed, frame_id: str = UNLOGGED) -> Count:
-        card = self.model.file.card
-        try:
-            if isinstance(view, NotAssessed):
-                raise view
-            outcome = stored_form(self.model.counter.count(view), card.species)
-        except NotAssessed as error:
-            outcome = {"reason": str(error)}
-        used = {
-            "model_id": self.model.file.id,
-            "backend": self.model.backend.name,
-            "threshold": self.model.threshold,
-        }
+    def assess(self, view: View | NotAssessed, frame_id: str) -> Count:
+        """Return the journal entry with the frame's detections, or with a reason."""
         return Count.model_validate(
-            {"frame_id": frame_id, "trial_only": card.trial_only, **used, **outcome}
+            {
+                "frame_id": frame_id,
+                **self._outcome(view),
+                # The back end is read last, because counting may fall back to the CPU.
+                "backend": self.model.backend.name,
+                "model_id": self.model.file.id,
+                "trial_only": self.model.file.card.trial_only,
+                "threshold": self.model.threshold,
+            }
         )
 
     def count_frame(
@@ -51,9 +51,20 @@ class Assessor:
         frame_id: str,
         view: View | NotAssessed | None = None,
     ) -> FrameState:
-        survey.add(
-            self.assess(
-                view or self.view_frame(survey, survey.existing(frame_id)), frame_id
-            )
-        )
+        """Count a frame, log the count, and return the frame as it now stands.
+
+        `view` is the result of `view_frame`, if the caller has prefetched it.
+        """
+        if view is None:
+            view = self.view_frame(survey, survey.existing(frame_id))
+        survey.add(self.assess(view, frame_id))
         return survey.existing(frame_id)
+
+    def _outcome(self, view: View | NotAssessed) -> dict[str, object]:
+        if isinstance(view, NotAssessed):
+            return {"reason": str(view)}
+        try:
+            found = self.model.counter.count(view)
+        except NotAssessed as error:
+            return {"reason": str(error)}
+        return stored_form(found, self.model.file.card.species)

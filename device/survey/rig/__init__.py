@@ -1,1 +1,1 @@
-"""This package runs a camera rig: its settings, cameras, triggers, sensors and capture loop."""
+"""This package runs a rig: its settings, cameras, triggers, sensors and loop."""

@@ -1,10 +1,15 @@
-"""Counting in the background, so that capture never waits for it. The queue itself is in the records."""
+"""This module counts frames in the background, so that capture never waits for it.
+
+Nothing is lost if the process dies: a frame without a count is marked as waiting
+in the records, and the next run counts it.
+"""
 
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
 from survey.models.backends import load_model
@@ -13,11 +18,25 @@ from survey.records.assessing import Assessor
 from survey.records.current import FrameState
 from survey.records.folder import SurveyFolder
 
-Job = tuple[str | None, Callable[[FrameState | None], None]]
+NICENESS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class CountJob:
+    """A frame to count, and the function to call with the counted frame."""
+
+    frame_id: str
+    on_counted: Callable[[FrameState], None] | None = None
+
+
+Job = CountJob | Callable[[], None]
 
 
 class CountingQueue(threading.Thread):
-    """New frames first, in order. Those that an earlier run left waiting fill the gaps."""
+    """A thread that counts new frames in the order in which they were saved.
+
+    While there is no new frame, it counts those that an earlier run left waiting.
+    """
 
     def __init__(
         self,
@@ -28,78 +47,89 @@ class CountingQueue(threading.Thread):
         problem: Callable[[str], None],
     ) -> None:
         super().__init__(daemon=True)
-        self.survey, self.model, self.backend, self.threshold, self.problem = (
-            survey,
-            model,
-            backend,
-            threshold,
-            problem,
-        )
-        self.ready, self.abandon = threading.Event(), threading.Event()
+        self.survey = survey
+        self.model = model
+        self.backend = backend
+        self.threshold = threshold
+        self.problem = problem
+        # This is set once the model has loaded, or has failed to.
+        self.ready = threading.Event()
+        # Setting this makes the thread stop after the frame that it is counting.
+        self.abandon = threading.Event()
         self.failure: Exception | None = None
+        # None in the queue means that no more jobs will come.
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
 
-    def put(
-        self, frame_id: str | None, then: Callable[[FrameState | None], None]
-    ) -> None:
-        """With no frame, `then` only keeps its place in the order of results."""
-        self._jobs.put((frame_id, then))
+    def count(self, frame_id: str, on_counted: Callable[[FrameState], None]) -> None:
+        """Queue a frame. One that has a count already is only reported."""
+        self._jobs.put(CountJob(frame_id, on_counted))
+
+    def call_in_turn(self, callback: Callable[[], None]) -> None:
+        """Call a function once the frames that are in the queue now are reported."""
+        self._jobs.put(callback)
 
     def finish(self) -> None:
-        """Waits until all is counted, or with `abandon` set, only for the frame in hand."""
+        """Wait until every frame is counted, or until the thread is abandoned."""
         self._jobs.put(None)
-        self.join()
+        try:
+            self.join()
+        except KeyboardInterrupt:
+            self.abandon.set()
+            raise
 
     def run(self) -> None:
-        if (
-            sys.platform == "linux"
-        ):  # Per thread there, and the runtime's own threads inherit it.
-            os.nice(10)
+        if sys.platform == "linux":
+            # On Linux this lowers the priority of this thread alone, and of the
+            # threads that the runtime starts from it.
+            os.nice(NICENESS)
         try:
             self._count_all()
-        except Exception as error:  # Whatever stops counting must not stop the photos from being saved.
+        except Exception as error:
+            # Whatever stops the counting must not stop photos from being saved.
             self.failure = error
             if self.ready.is_set():
                 self.problem(
-                    f"counting has stopped ({error}). Photos are still saved, and are counted at the next start"
+                    f"counting has stopped ({error}). "
+                    "Photos are still saved, and are counted at the next start"
                 )
         finally:
             self.ready.set()
             self.survey.db.close()
 
     def _count_all(self) -> None:
-        survey, assessor = (
-            self.survey,
-            Assessor(load_model(self.model, self.backend, self.threshold)),
-        )
+        survey = self.survey
+        assessor = self._load(self.model)
         if self.model.id != survey.model_file().id or not survey.current_model():
             survey.install_model(self.model)
-        backlog, closing = deque(survey.waiting()), False
+        backlog = deque(survey.waiting())
         self.ready.set()
-        while not self.abandon.is_set() and (backlog or not closing):
+
+        more_may_come = True
+        while not self.abandon.is_set() and (backlog or more_may_come):
             try:
                 job = self._jobs.get(block=not backlog)
             except Empty:
-                job = backlog.popleft(), lambda _: None
+                job = CountJob(backlog.popleft())
             if job is None:
-                closing = True
-                continue
-            frame_id, then = job
-            state = survey.frame(frame_id) if frame_id else None
-            if state and state.status == "waiting":
-                assessor = self._up_to_date(assessor)
-                state = assessor.count_frame(survey, state.id)
-            then(state)
+                more_may_come = False
+            elif isinstance(job, CountJob):
+                state = survey.existing(job.frame_id)
+                if state.status == "waiting":
+                    assessor = self._with_current_model(assessor)
+                    state = assessor.count_frame(survey, state.id)
+                if job.on_counted:
+                    job.on_counted(state)
+            else:
+                job()
 
-    def _up_to_date(self, assessor: Assessor) -> Assessor:
-        """Takes up a model that sync or `survey model install` has brought in meanwhile."""
+    def _with_current_model(self, assessor: Assessor) -> Assessor:
+        """Switch to a model that sync or `survey model install` has brought in."""
         current = self.survey.current_model()
-        if (
-            current
-            and current.id != assessor.model.file.id
-            and self.survey.model_path(current.id).exists()
-        ):
-            return Assessor(
-                load_model(self.survey.model_file(), self.backend, self.threshold)
-            )
-        return assessor
+        if not current or current.id == assessor.model.file.id:
+            return assessor
+        if not self.survey.model_path(current.id).exists():
+            return assessor
+        return self._load(self.survey.model_file())
+
+    def _load(self, model: ModelFile) -> Assessor:
+        return Assessor(load_model(model, self.backend, self.threshold))

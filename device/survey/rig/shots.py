@@ -1,85 +1,38 @@
-"""A photo on its way in, and the sources that are files."""
+"""A shot is a photo that has been taken, and has not been logged yet."""
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
-from threading import Event
 
 from survey.errors import NotAssessed
-from survey.geometry import Size
-from survey.imaging.photo import Photo, find_photos, read_photo
-from survey.rig.sensors import Moment, Readings, Sensors
-
-SETTLE_S = 0.5
-GIVE_UP_S = 60.0
-"""A file that is still incomplete after lying unchanged for so long is taken to be damaged."""
+from survey.imaging.photo import read_photo
+from survey.rig.sensors import Moment, Readings
 
 
 @dataclass(frozen=True, slots=True)
 class Shot:
+    """A photo's bytes, with what the rig knew when it was taken."""
+
     source: str
+    """The path of the file, or the name that the camera gives the photo."""
     photo: bytes
     readings: Readings | None = None
-    """At the trigger. A file that was taken earlier has none."""
+    """The sensors' readings at the trigger. A photo taken earlier has none."""
     modified: Moment | None = None
+    """The modification time of the file, if the photo came from one."""
     unreadable: str | None = None
-    """Why there is no photo."""
+    """The reason why the file could not be read. `photo` is then empty."""
     truth: dict[str, int] | None = None
-    """Known only to the demo camera."""
+    """The true counts, which only the demo camera knows."""
 
 
 def file_shot(path: Path) -> Shot:
+    """Read a file as a shot. If that fails, the shot's `unreadable` says why."""
     try:
         photo = read_photo(path)
-        modified = datetime.fromtimestamp(
-            path.stat().st_mtime, timezone.utc
-        ).astimezone()
-    except (NotAssessed, OSError) as error:  # A card may be pulled out at any moment.
+        modified = datetime.fromtimestamp(path.stat().st_mtime, timezone.utc)
+        moment = Moment(modified.astimezone(), "file", trusted=False)
+    except (NotAssessed, OSError) as error:
+        # A memory card may be pulled out at any moment.
         return Shot(str(path), b"", unreadable=str(error))
-    return Shot(str(path), photo, modified=Moment(modified, "file", False))
-
-
-def watched_shots(folder: Path, sensors: Sensors, stop: Event) -> Iterator[Shot]:
-    """Each photo in the folder, once it is complete. Only those that arrive singly get the rig's position."""
-    first_seen: dict[Path, tuple[tuple[int, int], float]] = {}
-    offered: dict[Path, tuple[int, int]] = {}
-    readings: dict[Path, Readings | None] = dict.fromkeys(_signatures(folder))
-    while not stop.wait(SETTLE_S / 2):
-        present = _signatures(folder)
-        arrived: Sequence[Path] = [path for path in present if path not in readings]
-        readings |= dict.fromkeys(
-            arrived, sensors.read() if len(arrived) == 1 else None
-        )
-        for path, signature in present.items():
-            if path not in first_seen or first_seen[path][0] != signature:
-                first_seen[path] = signature, time.monotonic()
-            still_s = time.monotonic() - first_seen[path][1]
-            if offered.get(path) != signature and still_s >= SETTLE_S:
-                shot = file_shot(path)
-                if _is_complete(shot) or still_s >= GIVE_UP_S:
-                    yield replace(
-                        shot, readings=readings[path] if path not in offered else None
-                    )
-                    offered[path] = signature
-
-
-def _signatures(folder: Path) -> dict[Path, tuple[int, int]]:
-    """Empty for the moment if the card is pulled out, or a file is renamed under us."""
-    with suppress(OSError):
-        return {
-            path: (stat.st_size, stat.st_mtime_ns)
-            for path in find_photos(folder)
-            for stat in [path.stat()]
-        }
-    return {}
-
-
-def _is_complete(shot: Shot) -> bool:
-    try:
-        Photo.open(shot.photo).decode(Size(8, 8))
-    except NotAssessed:
-        return False
-    return True
+    return Shot(str(path), photo, modified=moment)

@@ -1,8 +1,9 @@
-"""Connecting a rig's sensors and triggers to its loop."""
+"""This module connects a rig's sensors and triggers to its capture loop."""
 
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 
@@ -12,22 +13,29 @@ from survey.rig.loop import Rig
 from survey.rig.mavlink import Autopilot
 from survey.rig.sensors import Sensors
 from survey.rig.settings import RigSettings
-from survey.rig.shots import watched_shots
+from survey.rig.watching import watched_shots
 
 KEYS_HELP = "Space: shoot   r: retake   a: accept   n, p: next, previous plot   q: quit"
 RETRY_S = 10.0
-"""How often a watched photo that was refused looks for room."""
+"""A watched photo that did not fit on the disk is tried again this often."""
 
 
 @contextmanager
 def sensing(
-    settings: RigSettings, sensors: Sensors, shoot: Callable[[], None]
+    settings: RigSettings,
+    sensors: Sensors,
+    shoot: Callable[[], None] = triggers.do_nothing,
 ) -> Iterator[None]:
+    """Keep the sensors up to date from the autopilot and gpsd, in the background.
+
+    `shoot` is called when the autopilot triggers a shot.
+    """
     stop = Event()
     if settings.mavlink:
-        _start(Autopilot(settings.mavlink, sensors, shoot).follow, stop)
+        autopilot = Autopilot(settings.mavlink, sensors, shoot)
+        _start_thread(autopilot.follow, stop)
     if settings.gpsd:
-        _start(follow_gpsd, parse_address(settings.gpsd), sensors, stop)
+        _start_thread(follow_gpsd, parse_address(settings.gpsd), sensors, stop)
     try:
         yield
     finally:
@@ -35,71 +43,73 @@ def sensing(
 
 
 @contextmanager
-def triggering(
-    rig: Rig, keys: bool, watched: Path | None, other_triggers: bool
-) -> Iterator[None]:
+def triggering(rig: Rig, keys: bool, watched: Path | None) -> Iterator[None]:
+    """Let the keyboard, button, interval and watched folder give the rig its work."""
     settings = rig.intake.settings
     with ExitStack() as stack:
         if keys:
-            actions: dict[str, triggers.Action] = {
-                **dict.fromkeys(" \n", lambda: rig.later(rig.shoot)),
-                "r": lambda: rig.later(rig.retake),
-                "a": lambda: rig.later(rig.accept),
-                "n": lambda: rig.later(rig.step_plot),
-                "p": lambda: rig.later(lambda: rig.step_plot(-1)),
-                "q": rig.quit,
-            }
-            stack.enter_context(
-                triggers.keys(
-                    actions,
-                    at_end=(lambda: None) if other_triggers or watched else rig.quit,
-                )
-            )
+            # When the keyboard's input ends, the rig stops if it has no other trigger.
+            has_other_trigger = settings.has_trigger or watched
+            at_end = triggers.do_nothing if has_other_trigger else rig.quit
+            stack.enter_context(triggers.keys(_key_actions(rig), at_end))
         if settings.button_pin:
+            next_plot = partial(rig.later, rig.step_plot)
             stack.enter_context(
-                triggers.button(
-                    settings.button_pin, rig.trigger, lambda: rig.later(rig.step_plot)
-                )
+                triggers.button(settings.button_pin, press=rig.trigger, hold=next_plot)
             )
         if watched:
-            _start(_watch, rig, watched)
-            _start(
-                triggers.every, RETRY_S, lambda: rig.later(rig.take_refused), rig.stop
-            )
+            retry = partial(rig.later, rig.take_refused)
+            _start_thread(_watch, rig, watched)
+            _start_thread(triggers.every, RETRY_S, retry, rig.stop)
         elif settings.interval_s:
-            _start(triggers.every, settings.interval_s, rig.trigger, rig.stop)
+            _start_thread(triggers.every, settings.interval_s, rig.trigger, rig.stop)
         yield
 
 
 @contextmanager
 def stopping_on_signals(rig: Rig) -> Iterator[None]:
-    """Ctrl-C and systemd's stop finish the shot in hand. Frames not yet counted wait for the next start."""
+    """Make Ctrl-C and systemd's stop end the capture after the current shot.
+
+    Frames that have not been counted by then are counted at the next start.
+    """
 
     def stop(*_: object) -> None:
         rig.queue.abandon.set()
         rig.stop.set()
         rig.quit()
 
-    before = {
-        number: signal.signal(number, stop)
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    previous_handlers = {}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        previous_handlers[number] = signal.signal(number, stop)
     try:
         yield
     finally:
-        for number, handler in before.items():
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
 
 
+def _key_actions(rig: Rig) -> dict[str, triggers.Action]:
+    previous_plot = partial(rig.step_plot, -1)
+    return {
+        " ": partial(rig.later, rig.shoot),
+        "\n": partial(rig.later, rig.shoot),
+        "r": partial(rig.later, rig.retake),
+        "a": partial(rig.later, rig.accept),
+        "n": partial(rig.later, rig.step_plot),
+        "p": partial(rig.later, previous_plot),
+        "q": rig.quit,
+    }
+
+
 def _watch(rig: Rig, folder: Path) -> None:
-    """One photo in memory at a time, however many are waiting."""
+    """Hand the folder's photos to the rig one by one, so only one is in memory."""
     taken = Event()
     for shot in watched_shots(folder, rig.sensors, rig.stop):
         taken.clear()
-        rig.later(lambda shot=shot: rig.take_watched(shot))  # type: ignore[misc]
+        rig.later(partial(rig.take_watched, shot))
         rig.later(taken.set)
         taken.wait()
 
 
-def _start(target: Callable[..., object], *arguments: object) -> None:
+def _start_thread(target: Callable[..., object], *arguments: object) -> None:
     Thread(target=target, args=arguments, daemon=True).start()

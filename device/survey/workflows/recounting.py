@@ -1,84 +1,151 @@
-"""Applying a model to the stored photos, and what that changed."""
+"""This module applies a model to a survey's stored photos, and tallies the changes.
+
+A recount only adds a count to each frame. Earlier counts and people's corrections
+stay in the journal, and `records/current.py` lays the corrections over the new
+count.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from survey.counting.counter import View
-from survey.errors import NotAssessed
+from survey.errors import NotAssessed, SurveyError
 from survey.imaging.prefetch import prefetch
+from survey.models.backends import load_model
+from survey.models.card import TRIAL_NOTICE
+from survey.models.file import ModelFile
 from survey.records.assessing import Assessor
 from survey.records.checking import photo_problem
 from survey.records.current import FrameState, derive
 from survey.records.entries import Count
 from survey.records.folder import SurveyFolder
+from survey.records.queries import Scope
+from survey.records.tallies import lacking_count
 
 
 @dataclass(slots=True)
 class RecountChanges:
-    before: Counter[str] = field(default_factory=Counter)
-    after: Counter[str] = field(default_factory=Counter)
-    """Both over the frames in the totals that have a count before and after, with corrections applied."""
-    first: Counter[str] = field(default_factory=Counter)
-    """In the frames that had no count."""
+    """What a recount did. The FCUs are of frames in the totals, after corrections."""
+
+    model: str
+    """The name of the model."""
+    notice: str | None = None
+    """A warning that goes with the counts of a trial model."""
     recounted: int = 0
+    """The number of frames that the model looked at."""
     changed: int = 0
+    """The number of frames whose counts differ from before."""
+    before: Counter[str] = field(default_factory=Counter)
+    """The FCUs per species before, in the frames that had a count already."""
+    after: Counter[str] = field(default_factory=Counter)
+    """The FCUs per species now, in those same frames."""
+    first: Counter[str] = field(default_factory=Counter)
+    """The FCUs per species in the frames that had no count."""
     not_assessed: dict[str, str] = field(default_factory=dict)
-    """The reason, by frame."""
+    """The reason for each frame that could not be counted, by frame id."""
     skipped: list[str] = field(default_factory=list)
-    """Frames whose photo is not here or is damaged. They are tried again once it is whole."""
+    """The frames whose photo is missing or damaged. A later recount tries again."""
 
     def add(self, before: FrameState, after: FrameState) -> None:
+        """Tally one recounted frame."""
         self.recounted += 1
-        if reason := after.rows(Count)[-1].entry.reason:
-            self.not_assessed[after.id] = reason
-        elif not after.left_out and before.status == "counted":
-            self.before.update(before.counts)
-            self.after.update(after.counts)
-            self.changed += before.counts != after.counts
-        elif not after.left_out:
+        new_count = after.rows(Count)[-1].entry
+        if new_count.reason:
+            self.not_assessed[after.id] = new_count.reason
+            return
+        if after.left_out:
+            return
+        if before.status != "counted":
             self.first.update(after.counts)
+            return
+        self.before.update(before.counts)
+        self.after.update(after.counts)
+        if before.counts != after.counts:
+            self.changed += 1
 
     def records(self) -> list[dict[str, object]]:
-        """Per species, the largest change first."""
-        names = sorted(
-            self.before | self.after | self.first,
-            key=lambda name: (-abs(self.after[name] - self.before[name]), name),
-        )
+        """Return a row for each species, with the largest change first."""
+        names = self.before | self.after | self.first
+        change = {name: self.after[name] - self.before[name] for name in names}
         return [
             {
                 "species": name,
                 "before": self.before[name],
                 "after": self.after[name],
-                "change": self.after[name] - self.before[name],
+                "change": change[name],
                 "first_counted": self.first[name],
             }
-            for name in names
+            for name in sorted(names, key=lambda name: (-abs(change[name]), name))
         ]
 
 
-def recount_frames(
-    survey: SurveyFolder,
-    assessor: Assessor,
-    frame_ids: Iterable[str],
-    changes: RecountChanges,
-) -> None:
-    def prepare(state: FrameState) -> View | NotAssessed | None:
-        return (
-            None
-            if photo_problem(survey.photo_of(state))
-            else assessor.view_frame(survey, state)
-        )
+@dataclass(frozen=True, slots=True)
+class Recount:
+    """A recount whose model is installed, and whose frames are chosen."""
 
-    for state, view in prefetch(prepare, map(survey.existing, frame_ids)):
-        if view:
-            changes.add(
-                _as_last_shown(state), assessor.count_frame(survey, state.id, view)
-            )
-        else:
-            changes.skipped.append(state.id)
+    survey: SurveyFolder
+    assessor: Assessor
+    frame_ids: list[str]
+    """The frames that this model has not counted, and whose photo is here."""
+    changes: RecountChanges
+    """This is filled in as frames are counted, so it is right after an interruption."""
+
+    @classmethod
+    def prepare(
+        cls, survey: SurveyFolder, scope: Scope, model: Path | None, backend: str
+    ) -> "Recount":
+        """Choose the frames, and install `model` or else use the survey's own."""
+        file = ModelFile.load(model) if model else _current_model_file(survey)
+        changes = RecountChanges(file.card.name)
+        if file.card.trial_only:
+            changes.notice = TRIAL_NOTICE
+        frame_ids = []
+        for frame_id, suffix in lacking_count(survey, scope, file.id):
+            if survey.photo_path(frame_id, suffix).exists():
+                frame_ids.append(frame_id)
+            else:
+                changes.skipped.append(frame_id)
+        # Loading runs the self-test, which a model must pass before it is installed.
+        assessor = Assessor(load_model(file, backend))
+        survey.install_model(file)
+        return cls(survey, assessor, frame_ids, changes)
+
+    def run(self, frame_ids: Iterable[str]) -> None:
+        """Count the frames. Pass `self.frame_ids`, or a progress bar over them."""
+        states = map(self.survey.existing, frame_ids)
+        for state, view in prefetch(self._view_if_intact, states):
+            if view is None:
+                self.changes.skipped.append(state.id)
+                continue
+            after = self.assessor.count_frame(self.survey, state.id, view)
+            self.changes.add(_as_last_shown(state), after)
+
+    def _view_if_intact(self, state: FrameState) -> View | NotAssessed | None:
+        if photo_problem(self.survey.photo_of(state)):
+            return None
+        return self.assessor.view_frame(self.survey, state)
+
+
+def _current_model_file(survey: SurveyFolder) -> ModelFile:
+    """Return the survey's model file, and never an older one in its place."""
+    file = survey.model_file()
+    current = survey.current_model()
+    if current and current.id != file.id and not current.trial_only:
+        raise SurveyError(
+            f"the file of the current model, {current.name}, "
+            f"is not in {survey.folder}; give it with --model"
+        )
+    return file
 
 
 def _as_last_shown(state: FrameState) -> FrameState:
-    """Installing a real model hides the starter's counts, but they are what the user compares with."""
-    return state if state.count else derive(state.history, None) or state
+    """Return a frame with the count that the user saw last.
+
+    Installing a real model hides the starter's counts, but those are what the user
+    compares the new counts with.
+    """
+    if state.count:
+        return state
+    return derive(state.history, None) or state

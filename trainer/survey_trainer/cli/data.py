@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from survey.cli import options
-from survey.cli.printing import plain, print_table, say
+from survey.cli.printing import print_table, say
 from survey.durable import write_durably
+from survey.names import printable
 from survey_trainer.cli import shared
 from survey_trainer.datasets.model import SPLITS, boxes_per_species
 from survey_trainer.datasets.writer import write_dataset, write_tiles
@@ -86,7 +87,7 @@ def _print_audit(result: "Audit") -> None:
     for kind, findings in result.findings_by_kind().items():
         click.secho(f"\n{kind}: {len(findings)}", fg="yellow")
         for finding in findings[:FINDINGS_SHOWN_PER_KIND]:
-            click.echo(plain(f"  {finding.path}: {finding.detail}"))
+            click.echo(printable(f"  {finding.path}: {finding.detail}"))
 
 
 def _print_groups(heading: str, groups: dict[str, dict[str, Any]]) -> None:

@@ -1,4 +1,4 @@
-"""The demo camera: rendered square metres of meadow at 30 megapixels, whose true counts are known."""
+"""The demo camera renders square metres of meadow, whose true counts are known."""
 
 from functools import cached_property
 
@@ -12,24 +12,21 @@ MEAN_FCUS = {"daisy": 32, "dandelion": 15, "tulip": 7, "rose": 4, "sunflower": 2
 
 
 class DemoCamera:
+    """A camera whose every shot is a new 30-megapixel meadow."""
+
     def __init__(self, first_seed: int) -> None:
         self.seed = first_seed
 
     @cached_property
     def meadow(self) -> Meadow:
+        """The meadow that is in view, which is rendered when it is first needed."""
         rng = np.random.default_rng(self.seed)
-        return render(
-            scatter(
-                {name: int(rng.poisson(mean)) for name, mean in MEAN_FCUS.items()},
-                self.seed,
-            ),
-            self.seed,
-        )
+        counts = {name: int(rng.poisson(mean)) for name, mean in MEAN_FCUS.items()}
+        return render(scatter(counts, self.seed), self.seed)
 
     def shoot(self) -> Shot:
-        shot = Shot(
-            f"demo-{self.seed}.jpg", self.meadow.jpeg(), truth=self.meadow.counts
-        )
+        name = f"demo-{self.seed}.jpg"
+        shot = Shot(name, self.meadow.jpeg(), truth=self.meadow.counts)
         self.seed += 1
         del self.meadow
         return shot

@@ -1,95 +1,71 @@
-"""Cameras behind GStreamer: a Jetson's CSI camera, USB cameras, or any pipeline."""
+"""This module drives a Jetson's CSI camera, a USB camera or any GStreamer pipeline.
 
-import re
-import subprocess
+A camera is opened in its largest mode. Left to negotiate, a pipeline would choose
+a small one.
+"""
+
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import simplejpeg
 
 from survey.geometry import Pixels
 from survey.rig.cameras.base import PREVIEW_PX, CameraError, encode, encode_preview
+from survey.rig.cameras.v4l2 import modes_of
 from survey.rig.shots import Shot
 
 TIMEOUT_S = 8.0
 USB_FORMATS = {
     "MJPG": "image/jpeg",
-    **dict.fromkeys(["YUYV", "UYVY", "NV12", "YU12", "RGB3", "BGR3"], "video/x-raw"),
+    "YUYV": "video/x-raw",
+    "UYVY": "video/x-raw",
+    "NV12": "video/x-raw",
+    "YU12": "video/x-raw",
+    "RGB3": "video/x-raw",
+    "BGR3": "video/x-raw",
 }
-
-
-class Mode(NamedTuple):
-    pixels: int
-    fps: float
-    width: int
-    height: int
-    fourcc: str
-
-
-def modes_of(device: str) -> list[Mode]:
-    """Largest first. Left to negotiate, a pipeline takes a small one."""
-    if not Path(device).exists():
-        raise CameraError(f"there is no {device}")
-    try:
-        listing = subprocess.run(
-            ["v4l2-ctl", "-d", device, "--list-formats-ext"],
-            capture_output=True,
-            text=True,
-            timeout=10,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise CameraError(
-            f"cannot list the sizes of {device} ({error}); install v4l-utils"
-        ) from error
-    return parse_modes(listing.stdout)
-
-
-def parse_modes(listing: str) -> list[Mode]:
-    modes = [
-        Mode(int(width) * int(height), float(fps), int(width), int(height), fourcc)
-        for fourcc, sizes in re.findall(
-            r"\[\d+\]: '(.{4})'(.*?)(?=\[\d+\]: '|\Z)", listing, re.DOTALL
-        )
-        for width, height, fps in re.findall(
-            r"Size: Discrete (\d+)x(\d+)\s+Interval: [^(]*\(([\d.]+)", sizes
-        )
-    ]
-    return sorted(modes, reverse=True)
+"""The formats that USB cameras offer, each with its GStreamer media type."""
+SINK = (
+    'appsink name=out caps="image/jpeg;video/x-raw" max-buffers=1 drop=true sync=false'
+)
 
 
 def usb_camera(device: str = "") -> "GStreamerCamera":
-    for path in [device] if device else sorted(map(str, Path("/dev").glob("video*"))):
-        if mode := next(
-            (mode for mode in modes_of(path) if mode.fourcc in USB_FORMATS), None
-        ):
-            caps = f"{USB_FORMATS[mode.fourcc]},width={mode.width},height={mode.height}"
-            return GStreamerCamera(f'v4l2src device="{path}" ! {caps}')
+    """Open the USB camera at `device`, or else the first one that is found."""
+    paths = [device] if device else sorted(map(str, Path("/dev").glob("video*")))
+    for path in paths:
+        for mode in modes_of(path):
+            if mode.fourcc in USB_FORMATS:
+                media_type = USB_FORMATS[mode.fourcc]
+                caps = f"{media_type},width={mode.width},height={mode.height}"
+                return GStreamerCamera(f'v4l2src device="{path}" ! {caps}')
     raise CameraError(f"no USB camera is at {device or '/dev/video*'}")
 
 
 def csi_camera(number: int = 0) -> "GStreamerCamera":
-    mode = next(
-        (
-            mode
-            for mode in modes_of(f"/dev/video{number}")
-            if mode.fourcc not in USB_FORMATS
-        ),
-        None,
+    """Open a Jetson's CSI camera, which is known by its raw Bayer formats."""
+    device = f"/dev/video{number}"
+    raw_modes = [mode for mode in modes_of(device) if mode.fourcc not in USB_FORMATS]
+    if not raw_modes:
+        raise CameraError(f"{device} is not a Jetson CSI camera")
+    mode = raw_modes[0]
+    pipeline = (
+        f"nvarguscamerasrc sensor-id={number} ! "
+        f"video/x-raw(memory:NVMM),width={mode.width},height={mode.height},"
+        f"framerate={int(mode.fps)}/1 ! nvvidconv ! video/x-raw,format=BGRx"
     )
-    if not mode:
-        raise CameraError(f"/dev/video{number} is not a Jetson CSI camera")
-    caps = f"video/x-raw(memory:NVMM),width={mode.width},height={mode.height},framerate={int(mode.fps)}/1"
     # Argus stamps a frame when it hands it over, some frames after its exposure.
-    return GStreamerCamera(
-        f"nvarguscamerasrc sensor-id={number} ! {caps} ! nvvidconv ! video/x-raw,format=BGRx",
-        lag_frames=4,
-    )
+    return GStreamerCamera(pipeline, lag_frames=4)
 
 
 class GStreamerCamera:
-    """Runs all the time, so that exposure has settled, and keeps only the newest frame."""
+    """A camera that streams all the time, so that its exposure has settled.
+
+    Only the newest frame is kept. A frame's time stamp may be up to `lag_frames`
+    later than the start of its exposure: some drivers stamp the end of a frame.
+    """
 
     def __init__(self, source: str, lag_frames: int = 1) -> None:
         try:
@@ -99,19 +75,17 @@ class GStreamerCamera:
             from gi.repository import GLib, Gst, GstVideo
         except (ImportError, ValueError) as error:
             raise CameraError(
-                "GStreamer's Python bindings (python3-gi, gir1.2-gst-plugins-base-1.0) are missing"
+                "GStreamer's Python bindings "
+                "(python3-gi, gir1.2-gst-plugins-base-1.0) are missing"
             ) from error
         Gst.init([])
-        self.gst, self.video, self.failure, self.lag_frames = (
-            Gst,
-            GstVideo,
-            GLib.Error,
-            lag_frames,
-        )
+        self.gst = Gst
+        self.gst_video = GstVideo
+        self.glib_error = GLib.Error
+        self.lag_frames = lag_frames
         self.name = source.partition(" ")[0]
         try:
-            sink = 'appsink name=out caps="image/jpeg;video/x-raw" max-buffers=1 drop=true sync=false'
-            self.pipeline = Gst.parse_launch(f"{source} ! {sink}")
+            self.pipeline = Gst.parse_launch(f"{source} ! {SINK}")
         except GLib.Error as error:
             raise CameraError(
                 f"GStreamer cannot build {source!r}: {error.message}"
@@ -136,51 +110,54 @@ class GStreamerCamera:
         if not _is_jpeg(sample):
             return encode_preview(self._pixels(sample), "RGBX")
         try:
-            return encode_preview(
-                simplejpeg.decode_jpeg(
-                    _bytes(sample), min_width=PREVIEW_PX, strict=False
-                )
+            pixels = simplejpeg.decode_jpeg(
+                _bytes(sample), min_width=PREVIEW_PX, strict=False
             )
+            return encode_preview(pixels)
         except ValueError as error:
             raise CameraError(f"{self.name} gave a damaged frame: {error}") from error
 
     def _sample(self, after_ns: int | None) -> Any:
-        """The first frame exposed after that running time. Drivers stamp a frame at its start or its end."""
+        """Return the first frame exposed after that running time, or with None, any."""
+        sink = self.pipeline.get_by_name("out")
         deadline = time.monotonic() + TIMEOUT_S
         while time.monotonic() < deadline:
-            if message := self.pipeline.get_bus().pop_filtered(
-                self.gst.MessageType.ERROR | self.gst.MessageType.EOS
-            ):
-                cause = (
-                    message.parse_error()[0].message
-                    if message.type == self.gst.MessageType.ERROR
-                    else "its stream ended"
-                )
-                raise CameraError(f"{self.name}: {cause}")
-            if sample := self.pipeline.get_by_name("out").emit(
-                "try-pull-sample", self.gst.SECOND // 10
-            ):
-                buffer = sample.get_buffer()
-                frame_ns = (
-                    self.gst.SECOND // 10
-                    if buffer.duration == self.gst.CLOCK_TIME_NONE
-                    else buffer.duration
-                )
-                started = sample.get_segment().to_running_time(
-                    self.gst.Format.TIME, buffer.pts
-                )
-                if after_ns is None or started >= after_ns + self.lag_frames * frame_ns:
-                    return sample
+            self._raise_if_stopped()
+            sample = sink.emit("try-pull-sample", self.gst.SECOND // 10)
+            if not sample:
+                continue
+            if after_ns is None or self._earliest_exposure_ns(sample) >= after_ns:
+                return sample
         raise CameraError(f"{self.name} gave no frame in {TIMEOUT_S:g} s")
 
+    def _raise_if_stopped(self) -> None:
+        kinds = self.gst.MessageType
+        message = self.pipeline.get_bus().pop_filtered(kinds.ERROR | kinds.EOS)
+        if not message:
+            return
+        if message.type == kinds.ERROR:
+            error, _ = message.parse_error()
+            raise CameraError(f"{self.name}: {error.message}")
+        raise CameraError(f"{self.name}: its stream ended")
+
+    def _earliest_exposure_ns(self, sample: Any) -> int:
+        """Return the earliest running time at which a frame's exposure can start."""
+        buffer = sample.get_buffer()
+        frame_ns = buffer.duration
+        if frame_ns == self.gst.CLOCK_TIME_NONE:
+            frame_ns = self.gst.SECOND // 10
+        segment = sample.get_segment()
+        stamp_ns = segment.to_running_time(self.gst.Format.TIME, buffer.pts)
+        return stamp_ns - self.lag_frames * frame_ns
+
     def _pixels(self, sample: Any) -> Pixels:
-        """Four bytes a pixel, because GStreamer pads rows of three."""
+        """Convert a raw frame to RGBx. In plain RGB, GStreamer would pad the rows."""
         try:
             wanted = self.gst.Caps.from_string("video/x-raw,format=RGBx")
-            converted = self.video.video_convert_sample(
+            converted = self.gst_video.video_convert_sample(
                 sample, wanted, int(TIMEOUT_S * self.gst.SECOND)
             )
-        except self.failure as error:
+        except self.glib_error as error:
             raise CameraError(
                 f"{self.name} gave a frame that cannot be converted: {error}"
             ) from error

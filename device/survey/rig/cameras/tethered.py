@@ -1,4 +1,4 @@
-"""A camera on a USB cable, through the gphoto2 program."""
+"""This module drives a camera on a USB cable, through the gphoto2 program."""
 
 import os
 import subprocess
@@ -13,10 +13,11 @@ TIMEOUT_S = 30
 
 
 class TetheredCamera:
+    """A photo camera that is tethered by USB. It keeps each photo on its card too."""
+
     def __init__(self) -> None:
-        if "usb:" not in _gphoto2(
-            "--auto-detect"
-        ):  # It lists memory cards too, on "disk:" ports.
+        # gphoto2 lists memory cards too, but on "disk:" ports.
+        if "usb:" not in _gphoto2("--auto-detect"):
             raise CameraError("gphoto2 sees no camera; is it switched on and awake?")
 
     def shoot(self) -> Shot:
@@ -32,18 +33,20 @@ class TetheredCamera:
             photos = find_photos(Path(folder))
             if not photos:
                 raise CameraError(
-                    "the camera gave no JPEG; set it to JPEG or RAW+JPEG, and check that it could focus"
+                    "the camera gave no JPEG; set it to JPEG or RAW+JPEG, "
+                    "and check that it could focus"
                 )
             return Shot(photos[0].name, photos[0].read_bytes())
 
     def preview(self) -> None:
-        """Its own screen serves, and live view would slow the next shot."""
+        """Give no preview: the camera has a screen, and live view slows a shot."""
 
     def close(self) -> None:
         pass
 
 
 def _gphoto2(*arguments: str, folder: str | None = None) -> str:
+    """Run gphoto2 in `folder`, and return what it printed."""
     try:
         done = subprocess.run(
             ["gphoto2", *arguments],
@@ -62,10 +65,9 @@ def _gphoto2(*arguments: str, folder: str | None = None) -> str:
             f"the camera did not answer gphoto2 in {TIMEOUT_S} s"
         ) from error
     if done.returncode:
-        hint = " A desktop may have mounted the camera; unmount it." * (
-            "claim" in done.stderr
-        )
-        raise CameraError(
-            f"gphoto2: {' '.join(done.stderr.replace('*', '').split())[:200]}{hint}"
-        )
+        cause = " ".join(done.stderr.replace("*", "").split())
+        message = f"gphoto2: {cause[:200]}"
+        if "claim" in done.stderr:
+            message += " A desktop may have mounted the camera; unmount it."
+        raise CameraError(message)
     return done.stdout

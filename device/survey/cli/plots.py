@@ -1,0 +1,43 @@
+"""This module defines `survey plots`."""
+
+from pathlib import Path
+
+import click
+
+from survey.cli import options
+from survey.cli.printing import print_json_lines, print_records
+from survey.cli.records import open_survey
+from survey.importing.plots import import_plots
+from survey.records.plot_list import in_order
+
+
+@click.group()
+def plots() -> None:
+    """Import and list sites and plots."""
+
+
+@plots.command("import")
+@click.argument("file", type=options.EXISTING_FILE)
+@click.option("--site", help="For rows that name none.")
+@options.data
+@options.as_json
+def import_file(file: Path, site: str | None, data: Path | None, as_json: bool) -> None:
+    """Import plots from CSV, xlsx or GeoJSON: plot, and optionally site, latitude,
+    longitude, habitat, notes."""
+    imported = import_plots(open_survey(data, create=True), file, site)
+    if as_json:
+        print_json_lines(plot.model_dump() for plot in imported)
+        return
+    placed = [plot for plot in imported if plot.latitude is not None]
+    click.echo(
+        f"Imported {len(imported)} plots, {len(placed)} of them with a position."
+    )
+
+
+@plots.command("list")
+@options.data
+@options.as_json
+def list_plots(data: Path | None, as_json: bool) -> None:
+    """List the plots, in the order of a round."""
+    records = [plot.model_dump() for plot in in_order(open_survey(data))]
+    print_records(records, as_json)

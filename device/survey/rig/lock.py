@@ -1,0 +1,26 @@
+"""This lock lets only one process at a time take photos into a survey folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from survey.errors import SurveyError
+from survey.records.folder import SurveyFolder
+
+
+@contextmanager
+def capture_lock(survey: SurveyFolder) -> Iterator[None]:
+    """Hold the folder's capture lock, or raise `SurveyError` if it is taken.
+
+    The operating system releases the lock however the process ends.
+    """
+    try:
+        held = FileLock(survey.folder / ".capture.lock").acquire(timeout=0)
+    except Timeout:
+        raise SurveyError(
+            f"another `survey capture` is running on {survey.folder}; "
+            "stop it first, or use another --data"
+        ) from None
+    with held:
+        yield

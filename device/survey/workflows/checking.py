@@ -1,0 +1,87 @@
+"""This module verifies a survey folder, and recovers what a crash left unlogged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from survey.durable import PARTIAL_SUFFIX
+from survey.errors import NotAssessed, SurveyError
+from survey.records.checking import check_photos, database_problems, photo_problem
+from survey.records.folder import SurveyFolder
+from survey.records.plot_list import plot_named
+from survey.rig.intake import Intake
+from survey.rig.lock import capture_lock
+from survey.rig.settings import load_settings
+from survey.rig.shots import file_shot
+
+MAX_DAMAGE_LINES = 20
+
+
+@dataclass(slots=True)
+class CheckOutcome:
+    """What a check found among a survey's photos."""
+
+    verified: int
+    freed: int
+    recovered: list[str] = field(default_factory=list)
+    """The ids of the frames that the check logged."""
+    problems: list[str] = field(default_factory=list)
+
+
+def check_survey(survey: SurveyFolder, rebuild: bool = False) -> CheckOutcome:
+    """Verify the database and every photo, and log the photos that have no frame.
+
+    A damaged database raises `SurveyError`. With `rebuild`, the current counts are
+    also derived again from the journal.
+    """
+    damage = list(database_problems(survey))
+    if damage:
+        advice = (
+            "Restore a backup, and take in the photos folder with `survey capture`."
+        )
+        raise SurveyError("\n".join([*damage[:MAX_DAMAGE_LINES], advice]))
+    if rebuild:
+        survey.rebuild()
+
+    photos = check_photos(survey)
+    outcome = CheckOutcome(photos.verified, photos.freed, problems=photos.problems)
+    try:
+        # A capture that is running also has photos that are not logged yet.
+        with capture_lock(survey):
+            _recover(survey, photos.unlogged, outcome)
+    except SurveyError as error:
+        if photos.unlogged:
+            outcome.problems.append(f"unlogged photos were not taken in: {error}")
+    return outcome
+
+
+def _recover(
+    survey: SurveyFolder, unlogged: Sequence[Path], outcome: CheckOutcome
+) -> None:
+    """Delete half-written photos, and log whole ones.
+
+    The new frames get no plot, because that would be a guess.
+    """
+    for half_written in survey.folder.glob(f"photos/*/.*{PARTIAL_SUFFIX}"):
+        half_written.unlink()
+    settings = load_settings(survey.folder)
+    intake = Intake(survey, settings, notes="recovered by survey check")
+    for path in unlogged:
+        problem = photo_problem(path)
+        if problem:
+            outcome.problems.append(f"{problem}, and it belongs to no frame")
+            continue
+        # A stored photo is named after its frame's id.
+        if survey.frame(path.stem):
+            survey.set_photo_state(path.stem, "held")
+            continue
+        shot = file_shot(path)
+        if survey.local.demo:
+            # A shot with true counts is a demo frame, the only kind this folder takes.
+            shot = replace(shot, truth={})
+        try:
+            saved = intake.save(shot, plot_named(survey, None, None))
+        except NotAssessed as error:
+            outcome.problems.append(f"{path}: {error}")
+        else:
+            outcome.recovered.append(saved.frame.frame_id)
