@@ -1,1 +1,1 @@
-"""This package holds the use cases that the commands and the Python API call."""
+"""This package holds the use cases that the commands, pages and Python API call."""

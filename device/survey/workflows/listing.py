@@ -18,6 +18,17 @@ DETAIL_COLUMNS = (
     "device",
     "observer",
 )
+FRAME_COLUMNS = (
+    "frame_id",
+    "site",
+    "plot",
+    "taken",
+    "status",
+    "reason",
+    "left_out",
+    "fcus",
+    *DETAIL_COLUMNS,
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""This package implements the Python API, whose names `survey` itself exports."""
