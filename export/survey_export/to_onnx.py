@@ -1,4 +1,7 @@
-"""The two stages as ONNX, in FP16 and in float32, sharing one set of FP16 weights."""
+"""This module exports the two stages to ONNX.
+
+Each stage has an FP16 graph and a float32 graph, which share one set of FP16 weights.
+"""
 
 import copy
 import logging
@@ -19,54 +22,86 @@ from survey_export.stages import Classify, Features
 from survey_trainer.networks.checkpoint import Checkpoint
 
 OPSET = 18
+IR_VERSION = 9
+"""This is the newest version of the format that the oldest supported runtimes read."""
 
 
 def export_graph(checkpoint: Checkpoint) -> dict[str, bytes]:
-    """The model file's graph members."""
-    network = _with_norms_folded(checkpoint.network).half()
-    strides = checkpoint.card.strides
-    features, classify = Features(network).eval(), Classify(network, strides).eval()
-    pixels = torch.zeros(256, 320, 3, dtype=torch.uint8)
-    with torch.no_grad():
-        maps = features(pixels)
-    sides = {
-        0: strides[-1] * Dim("rows", min=2),
-        1: strides[-1] * Dim("columns", min=2),
-    }
-    inputs = (maps[0], torch.zeros(PROPOSALS_PER_RUN, 4), torch.tensor([320.0, 256.0]))
-    graphs = {
-        "features": _trace(features, (pixels,), ("pixels",), FEATURES, (sides,)),
-        "classify": _trace(
-            classify,
-            inputs,
-            ("pyramid", "proposals", "size"),
-            RESULTS,
-            ({0: Dim.DYNAMIC}, None, None),
-        ),
-    }
+    """Return the graphs and weights of a model file, by their names in the archive."""
     members = {}
-    for stage, model in graphs.items():
-        weights = onnx.ModelProto(
-            graph=onnx.GraphProto(initializer=model.graph.initializer)
-        )
-        widened = _widened(model)
-        for precision, version in (("float16", model), ("float32", widened)):
-            del version.graph.initializer[:]
-            members[f"{stage}.{precision}.onnx"] = version.SerializeToString()
-        members[f"{stage}.weights.onnx"] = weights.SerializeToString()
+    for stage, float16_model in _trace_stages(checkpoint).items():
+        weights = onnx.GraphProto(initializer=float16_model.graph.initializer)
+        models = {"float16": float16_model, "float32": _to_float32(float16_model)}
+        for precision, model in models.items():
+            del model.graph.initializer[:]
+            members[f"{stage}.{precision}.onnx"] = model.SerializeToString()
+        weights_model = onnx.ModelProto(graph=weights)
+        members[f"{stage}.weights.onnx"] = weights_model.SerializeToString()
     return members
 
 
-def _with_norms_folded(original: FasterRCNN) -> FasterRCNN:
-    """Folds each batch norm into its convolution while both are float32; small variances vanish in FP16."""
-    network = (
-        copy.deepcopy(original).cpu().eval().to(memory_format=torch.contiguous_format)
-    )
-    calls: list[tuple[Any, Tensor, Tensor]] = []
-    hooks = [
-        module.register_forward_hook(
-            lambda module, inputs, output: calls.append((module, inputs[0], output))
+def _trace_stages(checkpoint: Checkpoint) -> dict[str, onnx.ModelProto]:
+    """Trace both stages in FP16, for tiles whose sides are multiples of the stride."""
+    network = _with_batch_norms_folded(checkpoint.network).half()
+    strides = checkpoint.card.strides
+    features = Features(network).eval()
+    classify = Classify(network, strides).eval()
+
+    pixels = torch.zeros(256, 320, 3, dtype=torch.uint8)
+    with torch.no_grad():
+        pyramid, _, _ = features(pixels)
+    proposals = torch.zeros(PROPOSALS_PER_RUN, 4)
+    size = torch.tensor([320.0, 256.0])
+    height = strides[-1] * Dim("rows", min=2)
+    width = strides[-1] * Dim("columns", min=2)
+    return {
+        "features": _trace(
+            features,
+            inputs={"pixels": pixels},
+            output_names=FEATURES,
+            dynamic_shapes=({0: height, 1: width},),
+        ),
+        "classify": _trace(
+            classify,
+            inputs={"pyramid": pyramid, "proposals": proposals, "size": size},
+            output_names=RESULTS,
+            dynamic_shapes=({0: Dim.DYNAMIC}, None, None),
+        ),
+    }
+
+
+def _with_batch_norms_folded(original: FasterRCNN) -> FasterRCNN:
+    """Return a copy with each batch norm folded into the convolution before it.
+
+    This must be done in float32, because small variances underflow in FP16.
+    """
+    network = copy.deepcopy(original).cpu().eval()
+    network = network.to(memory_format=torch.contiguous_format)
+    names = {module: name for name, module in network.named_modules()}
+    for conv, norm in _conv_norm_pairs(network):
+        conv.weight, conv.bias = fuse_conv_bn_weights(
+            conv.weight,
+            conv.bias,
+            norm.running_mean,
+            norm.running_var,
+            norm.eps,
+            norm.weight,
+            norm.bias,
         )
+        # timm's batch norms include the activation, which has to stay.
+        network.set_submodule(names[norm], getattr(norm, "act", nn.Identity()))
+    return network
+
+
+def _conv_norm_pairs(network: FasterRCNN) -> list[tuple[Any, Any]]:
+    """Run the network, to find each batch norm that takes a convolution's output."""
+    calls: list[tuple[nn.Module, Tensor, Tensor]] = []
+
+    def record(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        calls.append((module, inputs[0], output))
+
+    hooks = [
+        module.register_forward_hook(record)
         for module in network.modules()
         if isinstance(module, nn.Conv2d | nn.BatchNorm2d)
     ]
@@ -75,101 +110,90 @@ def _with_norms_folded(original: FasterRCNN) -> FasterRCNN:
         network.roi_heads.box_head(torch.zeros(1, network.backbone.out_channels, 7, 7))
     for hook in hooks:
         hook.remove()
-    producers = {
+
+    conv_by_output = {
         id(output): module
         for module, _, output in calls
         if isinstance(module, nn.Conv2d)
     }
-    names = {module: name for name, module in network.named_modules()}
-    for norm, source, _ in calls:
-        if isinstance(norm, nn.BatchNorm2d) and (conv := producers.get(id(source))):
-            statistics: Any = (
-                norm.running_mean,
-                norm.running_var,
-                norm.eps,
-                norm.weight,
-                norm.bias,
-            )
-            conv.weight, conv.bias = fuse_conv_bn_weights(
-                conv.weight, conv.bias, *statistics
-            )
-            network.set_submodule(
-                names[norm], getattr(norm, "act", nn.Identity())
-            )  # timm's hold the activation.
-    return network
+    return [
+        (conv_by_output[id(source)], module)
+        for module, source, _ in calls
+        if isinstance(module, nn.BatchNorm2d) and id(source) in conv_by_output
+    ]
 
 
 def _trace(
     stage: nn.Module,
-    inputs: tuple[Tensor, ...],
-    names: tuple[str, ...],
-    outputs: tuple[str, ...],
-    free: Any,
+    inputs: dict[str, Tensor],
+    output_names: tuple[str, ...],
+    dynamic_shapes: Any,
 ) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             stage,
-            inputs,
-            input_names=names,
-            output_names=outputs,
+            tuple(inputs.values()),
+            input_names=tuple(inputs),
+            output_names=output_names,
             opset_version=OPSET,
-            dynamic_shapes=free,
+            dynamic_shapes=dynamic_shapes,
             verbose=False,
         )
     assert program is not None
     model = program.model_proto
-    model.ir_version = 9  # What the oldest supported runtimes read.
-    graph = model.graph
-    del graph.value_info[:]
-    parts: list[Any] = [
-        model,
-        graph,
-        *graph.node,
-        *graph.initializer,
-        *graph.input,
-        *graph.output,
-    ]
-    for part in parts:
-        del part.metadata_props[:]  # Stack traces, with this machine's paths.
-    for tensor in (*graph.input, *graph.output):
-        named = (
-            ("height", "width")
-            if tensor.name == "pixels"
-            else ("cells",) * (tensor.name in FEATURES)
-        )
-        for dimension, name in zip(
-            tensor.type.tensor_type.shape.dim, named, strict=False
-        ):
-            dimension.dim_param = name
+    model.ir_version = IR_VERSION
+    _strip_metadata(model)
+    _name_dimensions(model.graph)
     return model
 
 
-def _widened(half: onnx.ModelProto) -> onnx.ModelProto:
-    """The same graph in float32. It casts the FP16 weights, which a runtime does once, at load."""
-    model = copy.deepcopy(half)
+def _strip_metadata(model: onnx.ModelProto) -> None:
+    """Remove the inferred shapes, and the stack traces, which hold local paths."""
     graph = model.graph
-    wide = {
-        w.name: f"{w.name}.float32"
-        for w in graph.initializer
-        if w.data_type == TensorProto.FLOAT16
+    del graph.value_info[:]
+    del model.metadata_props[:]
+    del graph.metadata_props[:]
+    parts: list[Any] = [*graph.node, *graph.initializer, *graph.input, *graph.output]
+    for part in parts:
+        del part.metadata_props[:]
+
+
+def _name_dimensions(graph: onnx.GraphProto) -> None:
+    """Give the dynamic dimensions the names by which the back ends fix them."""
+    for tensor in (*graph.input, *graph.output):
+        dimensions = tensor.type.tensor_type.shape.dim
+        if tensor.name == "pixels":
+            dimensions[0].dim_param = "height"
+            dimensions[1].dim_param = "width"
+        elif tensor.name in FEATURES:
+            dimensions[0].dim_param = "cells"
+
+
+def _to_float32(float16_model: onnx.ModelProto) -> onnx.ModelProto:
+    """Return the same graph in float32.
+
+    Its weights stay FP16 and are cast, which a runtime does once, when it loads them.
+    """
+    model = copy.deepcopy(float16_model)
+    graph = model.graph
+    cast_names = {
+        weight.name: f"{weight.name}.float32"
+        for weight in graph.initializer
+        if weight.data_type == TensorProto.FLOAT16
     }
     for node in graph.node:
-        node.input[:] = [wide.get(name, name) for name in node.input]
+        node.input[:] = [cast_names.get(name, name) for name in node.input]
         for attribute in node.attribute:
             if attribute.name == "to" and attribute.i == TensorProto.FLOAT16:
                 attribute.i = TensorProto.FLOAT
             elif attribute.t.data_type == TensorProto.FLOAT16:
-                attribute.t.CopyFrom(
-                    numpy_helper.from_array(
-                        numpy_helper.to_array(attribute.t).astype(np.float32)
-                    )
-                )
-    for name, wide_name in wide.items():
-        graph.node.insert(
-            0, helper.make_node("Cast", [name], [wide_name], to=TensorProto.FLOAT)
-        )
+                constant = numpy_helper.to_array(attribute.t).astype(np.float32)
+                attribute.t.CopyFrom(numpy_helper.from_array(constant))
+    for name, cast_name in cast_names.items():
+        cast = helper.make_node("Cast", [name], [cast_name], to=TensorProto.FLOAT)
+        graph.node.insert(0, cast)
     for tensor in (*graph.input, *graph.output):
         if tensor.type.tensor_type.elem_type == TensorProto.FLOAT16:
             tensor.type.tensor_type.elem_type = TensorProto.FLOAT

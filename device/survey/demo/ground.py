@@ -1,4 +1,7 @@
-"""Soil, thatch, grass and leaves: everything in a meadow that is not a flower."""
+"""This module draws what lies under the flowers: soil, thatch, grass and leaves."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,160 +9,199 @@ from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 Array = NDArray[np.float64]
 
+SOIL = (78, 62, 44)
 GREENS = np.array(
     [(84, 128, 48), (108, 146, 58), (66, 112, 58), (132, 158, 72), (92, 136, 84)]
 )
 STRAWS = np.array([(172, 154, 104), (140, 116, 76), (158, 156, 96)])
-ALONG = np.linspace(0, 1, 10)
-BLADE = np.minimum(0.6 + 2 * ALONG, 1) * (1 - ALONG**3)
-LEAF = np.sin(np.pi * ALONG**0.85) ** 0.8
-LEAFLET = np.array([0, 0.3, 0.55, 0.76, 0.92, 1, 0.98, 0.86, 0.62, 0])
-# Plants also root this far outside the frame, so that its edges are as dense as its middle.
+SHADOW_RGBA = (6, 14, 6, 70)
+
+# A leaf is drawn through these points on its midrib. Each shape gives the leaf's
+# relative width at those points.
+BASE_TO_TIP = np.linspace(0, 1, 10)
+GRASS_SHAPE = np.minimum(0.6 + 2 * BASE_TO_TIP, 1) * (1 - BASE_TO_TIP**3)
+ROSETTE_SHAPE = np.sin(np.pi * BASE_TO_TIP**0.85) ** 0.8
+CLOVER_SHAPE = np.array([0, 0.3, 0.55, 0.76, 0.92, 1, 0.98, 0.86, 0.62, 0])
+
+BLADES_PER_TUFT = 4
+LEAVES_PER_PLANT = 3
 MARGIN_PX = 250
+"""Plants also root this far outside the frame, so that its edges are not bare."""
+
+
+class _Layer(NamedTuple):
+    """A layer is the vegetation at one height."""
+
+    reduction: int
+    """The layer is drawn at the frame's size divided by this."""
+    light: float
+    straw_share: float
+    blades_per_megapixel: float
+    patches_per_megapixel: float
+    blur_px: float
 
 
 def draw_ground(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
-    """Layers from the soil upwards, each brighter and sharper than the one beneath."""
-    dryness, leafiness = rng.uniform(0.03, 0.28), rng.uniform(0.4, 1.6)
+    """Draw layers from the soil upwards, each brighter than the one beneath."""
+    dryness = rng.uniform(0.03, 0.28)
+    leafiness = rng.uniform(0.4, 1.6)
     tint = rng.uniform(0.95, 1.3) * rng.uniform((0.96, 0.94, 0.82), (1.12, 1.04, 1.04))
-    image = _mottle(size, 4, 14, 0.45, rng)
-    image = ImageChops.multiply(image, Image.new("RGB", image.size, (78, 62, 44)))
-    # Reduction, light, share of straw, blades and plants per megapixel, blur
-    for shrink, light, straw, blades, plants, blur in (
-        (4, 0.5, 0.55, 170, 0, 1.2),
-        (4, 0.68, dryness, 150, 4, 0.8),
-        (2, 0.94, dryness, 75, 5, 0),
-        (2, 1.22, dryness, 32, 1, 0.6),
-    ):
-        image = image.resize(_reduced(size, shrink), Image.Resampling.BILINEAR)
+    layers = [
+        _Layer(4, 0.5, 0.55, 170, 0, 1.2),
+        _Layer(4, 0.68, dryness, 150, 4, 0.8),
+        _Layer(2, 0.94, dryness, 75, 5, 0),
+        _Layer(2, 1.22, dryness, 32, 1, 0.6),
+    ]
+
+    image = _mottle(size, rng, reduction=4, cell_px=14, depth=0.45)
+    image = ImageChops.multiply(image, Image.new("RGB", image.size, SOIL))
+    for layer in layers:
+        image = image.resize(_reduced(size, layer.reduction), Image.Resampling.BILINEAR)
         pen = ImageDraw.Draw(image, "RGBA")
-        _leaves(pen, _roots(size, plants * leafiness, rng), shrink, light * tint, rng)
-        _grass(pen, _roots(size, blades, rng), shrink, light * tint, straw, rng)
-        if blur:
-            image = image.filter(ImageFilter.BoxBlur(blur))
-    patches = ImageChops.multiply(
-        _mottle(size, 8, 520, 0.3, rng), _mottle(size, 8, 44, 0.22, rng)
-    )
-    image = ImageChops.multiply(
-        image, patches.resize(image.size, Image.Resampling.NEAREST)
-    )
-    return image.resize(size, Image.Resampling.BILINEAR)
+        light = layer.light * tint
+        patches = _random_points(size, layer.patches_per_megapixel * leafiness, rng)
+        _draw_herbs(pen, patches, layer.reduction, light, rng)
+        roots = _random_points(size, layer.blades_per_megapixel, rng)
+        _draw_grass(pen, roots, layer.reduction, light, layer.straw_share, rng)
+        if layer.blur_px:
+            image = image.filter(ImageFilter.BoxBlur(layer.blur_px))
+
+    broad_shade = _mottle(size, rng, reduction=8, cell_px=520, depth=0.3)
+    fine_shade = _mottle(size, rng, reduction=8, cell_px=44, depth=0.22)
+    shade = ImageChops.multiply(broad_shade, fine_shade)
+    shade = shade.resize(image.size, Image.Resampling.NEAREST)
+    return ImageChops.multiply(image, shade).resize(size, Image.Resampling.BILINEAR)
 
 
-def _grass(
+def _draw_grass(
     pen: ImageDraw.ImageDraw,
     roots: Array,
-    shrink: int,
+    reduction: int,
     light: Array,
-    straw: float,
+    straw_share: float,
     rng: np.random.Generator,
 ) -> None:
+    """Draw a blade or stem for each root, gathered into tufts."""
     count = len(roots)
-    tufted = roots[np.arange(count) // 4 * 4] + rng.normal(0, 35, (count, 2))
-    dry = rng.random(count) < straw
-    colours = (
-        np.where(dry[:, None], rng.choice(STRAWS, count), rng.choice(GREENS, count))
-        * light
-    )
-    stem = dry | (rng.random(count) < 0.15)
-    widths = np.where(stem, rng.uniform(2.5, 6, count), rng.uniform(6, 15, count))
+    first_of_tuft = np.arange(count) // BLADES_PER_TUFT * BLADES_PER_TUFT
+    bases = roots[first_of_tuft] + rng.normal(0, 35, (count, 2))
+
+    is_dry = rng.random(count) < straw_share
+    straws = rng.choice(STRAWS, count)
+    greens = rng.choice(GREENS, count)
+    colours = np.where(is_dry[:, None], straws, greens) * light
+
+    is_stem = is_dry | (rng.random(count) < 0.15)
+    stem_widths = rng.uniform(2.5, 6, count)
+    blade_widths = rng.uniform(6, 15, count)
+    widths = np.where(is_stem, stem_widths, blade_widths)
     lengths = rng.uniform(180, 720, count)
-    headings = (
-        rng.uniform(0, 2 * np.pi, (count, 1)) + rng.normal(0, 0.7, (count, 1)) * ALONG
-    )
-    _strips(
+
+    base_headings = rng.uniform(0, 2 * np.pi, (count, 1))
+    bends = rng.normal(0, 0.7, (count, 1))
+    _draw_leaves(
         pen,
-        tufted / shrink,
-        headings,
-        lengths / shrink,
-        np.outer(widths / shrink, BLADE),
-        colours,
-        rng,
+        bases=bases / reduction,
+        headings=base_headings + bends * BASE_TO_TIP,
+        lengths=lengths / reduction,
+        half_widths=np.outer(widths / reduction, GRASS_SHAPE),
+        colours=colours,
+        rng=rng,
     )
 
 
-def _leaves(
+def _draw_herbs(
     pen: ImageDraw.ImageDraw,
-    roots: Array,
-    shrink: int,
+    patches: Array,
+    reduction: int,
     light: Array,
     rng: np.random.Generator,
 ) -> None:
-    """A patch of clover round each root, and a loose rosette on some."""
-    clover = np.repeat(roots, 4, axis=0) + rng.normal(0, 130, (4 * len(roots), 2))
-    for centres, outline, length_px, slimness in (
-        (roots[::3], LEAF, 290, 0.16),
-        (clover, LEAFLET, 58, 0.42),
+    """Draw four clover leaves in each patch, and a loose rosette in every third."""
+    clovers = np.repeat(patches, 4, axis=0) + rng.normal(0, 130, (4 * len(patches), 2))
+    for centres, shape, length_px, relative_width in (
+        (patches[::3], ROSETTE_SHAPE, 290, 0.16),
+        (clovers, CLOVER_SHAPE, 58, 0.42),
     ):
-        count = 3 * len(centres)
-        turns = np.repeat(rng.random(len(centres)), 3) + np.arange(count) / 3
-        headings = 2 * np.pi * turns[:, None] + rng.normal(
-            0, 0.07 / slimness, (count, 1)
-        ) * (1 + ALONG)
-        lengths = np.repeat(rng.uniform(0.7, 1.3, len(centres)), 3) * length_px / shrink
-        colours = np.repeat(rng.choice(GREENS[::2], len(centres)), 3, axis=0) * light
-        widths = np.outer(lengths * slimness, outline)
-        _strips(
+        plant_count = len(centres)
+        leaf_count = LEAVES_PER_PLANT * plant_count
+        plant_of_leaf = np.arange(leaf_count) // LEAVES_PER_PLANT
+
+        # A plant's leaves are spread evenly round it, from a random start.
+        starts = rng.random(plant_count)[plant_of_leaf]
+        turns = starts + np.arange(leaf_count) / LEAVES_PER_PLANT
+        bends = rng.normal(0, 0.07 / relative_width, (leaf_count, 1))
+        scales = rng.uniform(0.7, 1.3, plant_count)[plant_of_leaf]
+        lengths = scales * length_px / reduction
+        colours = rng.choice(GREENS[::2], plant_count)[plant_of_leaf] * light
+        _draw_leaves(
             pen,
-            np.repeat(centres, 3, axis=0) / shrink,
-            headings,
-            lengths,
-            widths,
-            colours,
-            rng,
+            bases=centres[plant_of_leaf] / reduction,
+            headings=2 * np.pi * turns[:, None] + bends * (1 + BASE_TO_TIP),
+            lengths=lengths,
+            half_widths=np.outer(lengths * relative_width, shape),
+            colours=colours,
+            rng=rng,
         )
 
 
-def _strips(
+def _draw_leaves(
     pen: ImageDraw.ImageDraw,
-    roots: Array,
+    bases: Array,
     headings: Array,
     lengths: Array,
     half_widths: Array,
     colours: Array,
     rng: np.random.Generator,
 ) -> None:
-    """Curved leaves, each with a shadow and a lighter half. Headings and widths are (leaves, len(ALONG))."""
-    steps = np.stack([np.cos(headings), np.sin(headings)], axis=-1)
-    ribs = roots[:, None] + (steps.cumsum(axis=1) - steps) * lengths[:, None, None] / (
-        len(ALONG) - 1
-    )
-    sideways = steps[..., ::-1] * (1, -1) * half_widths[..., None]
-    wholes = np.concatenate([ribs + sideways, (ribs - sideways)[:, ::-1]], axis=1)
-    halves = np.concatenate([ribs + sideways, ribs[:, ::-1]], axis=1)
-    colours = colours * rng.uniform(0.75, 1.15, (len(roots), 1))
-    sheens = colours + rng.uniform(4, 24, (len(roots), 1))
-    paints = np.stack([colours, sheens], axis=1).clip(0, 215).astype(int).tolist()
-    for shadow, whole, half, (colour, sheen) in zip(
-        wholes + 3, wholes, halves, paints, strict=True
-    ):
-        pen.polygon(shadow.ravel().tolist(), (6, 14, 6, 70))
-        pen.polygon(whole.ravel().tolist(), tuple(colour))
-        pen.polygon(half.ravel().tolist(), tuple(sheen))
+    """Draw curved leaves, each with a shadow and a lighter half.
+
+    `headings` and `half_widths` have shape (leaves, len(BASE_TO_TIP)).
+    """
+    directions = np.stack([np.cos(headings), np.sin(headings)], axis=-1)
+    steps_so_far = directions.cumsum(axis=1) - directions
+    step_count = len(BASE_TO_TIP) - 1
+    midribs = bases[:, None] + steps_so_far * lengths[:, None, None] / step_count
+    normals = directions[..., ::-1] * (1, -1)
+    left_edges = midribs + normals * half_widths[..., None]
+    right_edges = midribs - normals * half_widths[..., None]
+    outlines = np.concatenate([left_edges, right_edges[:, ::-1]], axis=1)
+    left_halves = np.concatenate([left_edges, midribs[:, ::-1]], axis=1)
+
+    colours = colours * rng.uniform(0.75, 1.15, (len(bases), 1))
+    highlights = colours + rng.uniform(4, 24, (len(bases), 1))
+    paints = np.stack([colours, highlights], axis=1).clip(0, 215).astype(int).tolist()
+    shadows = outlines + 3
+    for index, (colour, highlight) in enumerate(paints):
+        pen.polygon(shadows[index].ravel().tolist(), SHADOW_RGBA)
+        pen.polygon(outlines[index].ravel().tolist(), tuple(colour))
+        pen.polygon(left_halves[index].ravel().tolist(), tuple(highlight))
 
 
-def _roots(
+def _random_points(
     size: tuple[int, int], per_megapixel: float, rng: np.random.Generator
 ) -> Array:
+    """Scatter points evenly over the frame and its margin."""
     extent = np.add(size, 2 * MARGIN_PX)
-    return np.asarray(
-        rng.random((round(per_megapixel * extent.prod() / 1e6), 2)) * extent - MARGIN_PX
-    )
+    count = round(per_megapixel * extent.prod() / 1e6)
+    return np.asarray(rng.random((count, 2)) * extent - MARGIN_PX)
 
 
 def _mottle(
     size: tuple[int, int],
-    shrink: int,
+    rng: np.random.Generator,
+    reduction: int,
     cell_px: int,
     depth: float,
-    rng: np.random.Generator,
 ) -> Image.Image:
-    cells = 255 * rng.uniform(1 - depth, 1, _reduced(size, cell_px)[::-1])
+    """Return smooth grey noise that is up to `depth` darker than white."""
+    columns, rows = _reduced(size, cell_px)
+    cells = 255 * rng.uniform(1 - depth, 1, (rows, columns))
     coarse = Image.fromarray(cells.astype(np.uint8))
-    return coarse.resize(_reduced(size, shrink), Image.Resampling.BICUBIC).convert(
-        "RGB"
-    )
+    smooth = coarse.resize(_reduced(size, reduction), Image.Resampling.BICUBIC)
+    return smooth.convert("RGB")
 
 
-def _reduced(size: tuple[int, int], shrink: int) -> tuple[int, int]:
-    return -(-size[0] // shrink), -(-size[1] // shrink)
+def _reduced(size: tuple[int, int], reduction: int) -> tuple[int, int]:
+    width, height = size
+    return math.ceil(width / reduction), math.ceil(height / reduction)
