@@ -1,10 +1,10 @@
-"""Compares the integer program with a retry heuristic like the paper's, on the same tiles.
+"""This script compares the integer program with a retry heuristic like the paper's.
 
     python benchmarks/balancing.py STANDIN_FOLDER
 
-The heuristic takes the species from rare to common. For each it draws tiles at random until every quota is
-met exactly, and drops the species after 200 failed tries. Both are held to the same rule: no chosen tile
-shows a dropped species.
+The heuristic takes the species from rare to common. For each it draws tiles at random
+until every quota is met exactly, and drops the species after 200 failed tries. Both get
+the same tiles, and are held to the same rule: no chosen tile shows a dropped species.
 """
 
 import random
@@ -20,11 +20,15 @@ from survey_trainer.preparation.balancing import balance
 from survey_trainer.preparation.selection import split_tiles
 
 QUOTAS: dict[Split, int] = {"train": 250, "valid": 50, "test": 50}
+TRIES = 200
+
+TileContents = dict[LabelledPhoto, Counter[str]]
 
 
-def retry(tiles: Sequence[LabelledPhoto], tries: int = 200) -> int:
-    """The number of species kept. A species that fails is dropped with its tiles, and its companions start over."""
-    rng, totals = random.Random(0), boxes_per_species(tiles)
+def species_kept_by_retrying(tiles: Sequence[LabelledPhoto]) -> int:
+    """Drop each species that fails, with its tiles, and start over until none does."""
+    rng = random.Random(0)
+    totals = boxes_per_species(tiles)
     dropped = {name for name, total in totals.items() if total < sum(QUOTAS.values())}
     while True:
         free = {
@@ -32,51 +36,67 @@ def retry(tiles: Sequence[LabelledPhoto], tries: int = 200) -> int:
             for tile in tiles
             if tile.names and dropped.isdisjoint(tile.names)
         }
-        have = {split: Counter[str]() for split in QUOTAS}
-        failed = None
-        for name in sorted(
-            totals.keys() - dropped, key=lambda name: (totals[name], name)
-        ):
-            for split, quota in QUOTAS.items():
-                pool = [
-                    tile
-                    for tile, held in free.items()
-                    if name in held and tile.split in (split, None)
-                ]
-                for _ in range(tries):
-                    rng.shuffle(pool)
-                    trial, taken = have[split].copy(), []
-                    for tile in pool:
-                        if all(
-                            trial[other] + boxes <= quota
-                            for other, boxes in free[tile].items()
-                        ):
-                            trial.update(free[tile])
-                            taken.append(tile)
-                    if trial[name] == quota:
-                        have[split] = trial
-                        for tile in taken:
-                            del free[tile]
-                        break
-                else:
-                    failed = failed or name
-            if failed:
-                break
-        if not failed:
-            return len(totals) - len(dropped)
+        species = sorted(totals.keys() - dropped, key=lambda name: (totals[name], name))
+        failed = first_failure(species, free, rng)
+        if failed is None:
+            return len(species)
         dropped.add(failed)
 
 
-if __name__ == "__main__":
+def first_failure(
+    species: list[str], free: TileContents, rng: random.Random
+) -> str | None:
+    """Fill the quotas species by species, and return the first that cannot be met."""
+    boxes = {split: Counter[str]() for split in QUOTAS}
+    for name in species:
+        filled = [fill_quota(name, split, boxes[split], free, rng) for split in QUOTAS]
+        if not all(filled):
+            return name
+    return None
+
+
+def fill_quota(
+    name: str, split: Split, boxes: Counter[str], free: TileContents, rng: random.Random
+) -> bool:
+    """Try to meet one quota exactly. On success, update `boxes` and `free`."""
+    quota = QUOTAS[split]
+    pool = [
+        tile
+        for tile, contents in free.items()
+        if name in contents and tile.split in (split, None)
+    ]
+    for _ in range(TRIES):
+        rng.shuffle(pool)
+        trial = boxes.copy()
+        taken = []
+        for tile in pool:
+            contents = free[tile]
+            if all(trial[other] + contents[other] <= quota for other in contents):
+                trial.update(contents)
+                taken.append(tile)
+        if trial[name] == quota:
+            for tile in taken:
+                boxes.update(free.pop(tile))
+            return True
+    return False
+
+
+def main() -> None:
     photos = read_datasets([Path(sys.argv[1])]).photos
-    print(
-        "| Split by | Integer program | Proven best | Time | Retry heuristic |\n|---|---|---|---|---|"
-    )
+    print("| Split by | Integer program | Proven best | Time | Retry heuristic |")
+    print("|---|---|---|---|---|")
     for split_by in ("photo", "tile"):
-        tiles, start = split_tiles(photos, split_by, seed=0), time.perf_counter()
-        found = balance(tiles, QUOTAS)
-        kept, seconds = len(boxes_per_species(found.tiles)), time.perf_counter() - start
+        tiles = split_tiles(photos, split_by, seed=0)
+        start = time.perf_counter()
+        subset = balance(tiles, QUOTAS)
+        seconds = time.perf_counter() - start
+        kept = len(boxes_per_species(subset.tiles))
         print(
-            f"| {split_by} | {kept} | {found.optimal} | {seconds:.0f} s | {retry(tiles)} |",
+            f"| {split_by} | {kept} | {subset.optimal} | {seconds:.0f} s | "
+            f"{species_kept_by_retrying(tiles)} |",
             flush=True,
         )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,11 +1,12 @@
-"""Times the field app's commands that the other scripts leave out, on a small survey and a large one.
+"""This script times the commands that the other scripts leave out, at two sizes.
 
     python benchmarks/commands.py [--frames 10000 100000] [--keep FOLDER]
 
-Each time is one run of the whole command. The surveys are `big_survey.py`'s, which have no photo files; the
-imported lists have a row for every ten frames.
+Each time is one run of the whole command. The surveys are `big_survey.py`'s, which have
+no photo files. The imported lists have a row for every ten frames.
 """
 
+import shlex
 import shutil
 import subprocess
 import sys
@@ -23,7 +24,7 @@ COMMANDS = [
     "report",
     "model show",
     "doctor --source demo --wait 0",
-    "edit move --site Meadow_01 --to-plot 7",
+    "edit move --site 'Meadow 01' --to-plot 7",
     "edit log",
     "edit undo",
     "check",
@@ -51,7 +52,7 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
     )
     seconds = {}
     for command in COMMANDS:
-        words = [word.replace("_", " ") for word in command.split()]
+        words = shlex.split(command)
         words += ["--data", "hub" if "--collect" in words else "rig"]
         start = time.perf_counter()
         finished = subprocess.run(
@@ -61,9 +62,8 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
             text=True,
         )
         seconds[f"`{command}`"] = time.perf_counter() - start
-        if (
-            finished.returncode and "doctor" not in words
-        ):  # It rightly fails on what is no rig.
+        # `doctor` rightly fails on a machine that is not a rig.
+        if finished.returncode and "doctor" not in words:
             sys.exit(f"survey {command}: {finished.stderr}")
     return seconds
 

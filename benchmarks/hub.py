@@ -1,9 +1,10 @@
-"""Times sync and the pages against a real `survey serve` on loopback, at two sizes of survey.
+"""This script times sync and the pages against a real `survey serve` on loopback.
 
     python benchmarks/hub.py [--frames 10000 100000] [--keep FOLDER]
 
-Syncs are timed as whole commands. The rig with nothing new holds all of the hub's rows, which is the worst
-case. Pages are the slowest of three requests, the first included; every frame is marked as having a photo.
+Syncs are timed as whole commands. The rig with nothing new holds all of the hub's rows,
+which is the worst case. A page's time is the slowest of three requests, the first
+included. Every frame is marked as having a photo.
 """
 
 import re
@@ -25,28 +26,19 @@ SURVEY = [sys.executable, "-m", "survey"]
 
 
 def timed(*commands: list[object]) -> float:
-    """Runs them all at once."""
+    """Run `survey` commands all at once, and return the seconds until all are done."""
     start = time.perf_counter()
     running = [
         subprocess.Popen([*SURVEY, *map(str, command)], stdout=subprocess.DEVNULL)
         for command in commands
     ]
-    if any([process.wait() for process in running]):  # noqa: C419
+    statuses = [process.wait() for process in running]
+    if any(statuses):
         raise SystemExit(f"{commands[0]} failed")
     return time.perf_counter() - start
 
 
-def measure(source: Path, scratch: Path) -> dict[str, float]:
-    hub = SurveyFolder(shutil.copytree(source, scratch / "hub"))
-    hub.db.execute("INSERT INTO photos SELECT id, 'collected' FROM frames")
-    rig, frames = shutil.copytree(source, scratch / "rig"), read_status(hub.db).frames
-    SurveyFolder(rig).local.hub_model = getattr(hub.current_model(), "id", None)
-    rigs = [
-        build(scratch / f"rig{seed}", 1000 if seed == 1 else 100, seed)
-        for seed in range(1, 22)
-    ]
-    for other in rigs:  # The invented model has no file to fetch.
-        other.local.hub_model = getattr(hub.current_model(), "id", None)
+def time_pages(url: str, hub: SurveyFolder) -> dict[str, float]:
     pages = {
         "sites": "/",
         "a site": f"/sites/{site_id('Meadow 01')}",
@@ -55,33 +47,47 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
         "review queue": "/review",
         "crop grid": "/species",
     }
-    seconds = {
-        "`survey status`": min(timed(["status", "--data", rig]) for _ in range(3))
-    }
-    with subprocess.Popen(
-        [*SURVEY, "serve", "--port", "0", "--data", hub.folder],
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as server:
+    seconds = {}
+    with httpx.Client(base_url=url) as http:
+        # This request opens the connection, so that the first page need not.
+        http.get("/static/app.css")
+        for name, path in pages.items():
+            responses = [http.get(path).raise_for_status() for _ in range(3)]
+            slowest = max(response.elapsed for response in responses)
+            seconds[f"Page: {name}"] = slowest.total_seconds()
+    return seconds
+
+
+def time_syncs(url: str, *rigs: SurveyFolder) -> float:
+    return timed(*(["sync", url, "--data", rig.folder] for rig in rigs))
+
+
+def measure(source: Path, scratch: Path) -> dict[str, float]:
+    hub = SurveyFolder(shutil.copytree(source, scratch / "hub"))
+    hub.db.execute("INSERT INTO photos SELECT id, 'collected' FROM frames")
+    frames_before = read_status(hub.db).frames
+    synced_rig = SurveyFolder(shutil.copytree(source, scratch / "rig"))
+    large_rig = build(scratch / "rig1", 1000, seed=1)
+    small_rigs = [build(scratch / f"rig{seed}", 100, seed) for seed in range(2, 22)]
+    # The invented model has no file, so the rigs must not try to fetch it.
+    for rig in (synced_rig, large_rig, *small_rigs):
+        rig.local.hub_model = getattr(hub.current_model(), "id", None)
+
+    status = ["status", "--data", synced_rig.folder]
+    seconds = {"`survey status`": min(timed(status) for _ in range(3))}
+    serve = [*SURVEY, "serve", "--port", "0", "--data", hub.folder]
+    with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = re.findall(r"http://127.0.0.1:\d+", server.stderr.readline())[0]
-            with httpx.Client(base_url=url) as http:
-                http.get("/static/app.css")
-                for name, path in pages.items():
-                    seconds[f"Page: {name}"] = max(
-                        http.get(path).raise_for_status().elapsed.total_seconds()
-                        for _ in range(3)
-                    )
-            seconds["Sync, nothing new"] = timed(["sync", url, "--data", rig])
-            seconds["Sync, 1,000 frames' counts"] = timed(
-                ["sync", url, "--data", rigs[0].folder]
-            )
-            seconds["Sync, 20 rigs of 100 frames at once"] = timed(
-                *(["sync", url, "--data", r.folder] for r in rigs[1:])
+            seconds.update(time_pages(url, hub))
+            seconds["Sync, nothing new"] = time_syncs(url, synced_rig)
+            seconds["Sync, 1,000 frames' counts"] = time_syncs(url, large_rig)
+            seconds["Sync, 20 rigs of 100 frames at once"] = time_syncs(
+                url, *small_rigs
             )
         finally:
             server.terminate()
-    if read_status(hub.db).frames != frames + 3000:
+    if read_status(hub.db).frames != frames_before + 1000 + 20 * 100:
         raise SystemExit("frames were lost or doubled")
     return seconds
 

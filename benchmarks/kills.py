@@ -1,8 +1,9 @@
-"""Kills `survey capture` at random moments while it writes frames, and checks that nothing is lost or doubled.
+"""This script kills `survey capture` at random, and checks that no frame is harmed.
 
     python benchmarks/kills.py [--kills 200]
 
-Each capture is a fork of this process, so that no kill has to wait for Python's imports.
+The kills land while frames are being written, and none may be lost or doubled. Each
+capture is a fork of this process, so that no kill has to wait for Python's imports.
 """
 
 import io
@@ -14,8 +15,8 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import closing
-from itertools import count
 from pathlib import Path
+from typing import NoReturn, TextIO
 
 import click
 import numpy as np
@@ -31,6 +32,7 @@ from survey.records.folder import SurveyFolder, sha256
 
 SIZE = (320, 256)
 OFFERED = 12
+"""Each capture finds at least this many new photos in its inbox."""
 ACKNOWLEDGED = re.compile(
     r"^(.+\.jpg): (?:saved|retake).* \(frame \w{12}\)$", re.MULTILINE
 )
@@ -38,41 +40,63 @@ ACKNOWLEDGED = re.compile(
 
 def capture(
     inbox: Path, data: Path, rng: random.Random | None
-) -> tuple[list[Path], int]:
-    """The photos acknowledged, and the exit status. With `rng`, it is killed a few frames in."""
+) -> tuple[list[Path], bool]:
+    """Run a capture, and return the photos it acknowledged and whether it was killed.
+
+    With `rng`, it is killed a few frames in. Without, it runs to its end.
+    """
     reader, writer = os.pipe()
-    if not (child := os.fork()):
-        try:
-            os.dup2(writer, 1)
-            os.dup2(writer, 2)
-            survey_command(
-                [
-                    "capture",
-                    f"--source={inbox}",
-                    f"--data={data}",
-                    "--area-m2=0.01",
-                    "--json",
-                ]
-            )
-        except SystemExit as end:
-            os._exit(int(end.code or 0))
-        finally:
-            os._exit(1)
+    child = os.fork()
+    if child == 0:
+        capture_in_child(inbox, data, writer)
     os.close(writer)
-    with os.fdopen(reader) as output:
-        said, times, wanted = "", list[float](), rng.randint(2, 4) if rng else 0
-        while len(times) < wanted and (line := output.readline()):
-            said += line
-            times += [time.monotonic()] * bool(ACKNOWLEDGED.match(line))
-        if (
-            rng and times
-        ):  # Anywhere in the next two frames, however fast this machine is.
-            time.sleep(rng.uniform(0, 2) * (times[-1] - times[0]) / (wanted - 1))
-            os.kill(child, signal.SIGKILL)
-        said += output.read()
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    require(status in (0, -signal.SIGKILL), f"capture failed:\n{said}")
-    return [Path(name) for name in ACKNOWLEDGED.findall(said)], status
+    with os.fdopen(reader) as pipe:
+        output = kill_after_a_few_frames(child, pipe, rng) if rng else ""
+        output += pipe.read()
+    _, wait_status = os.waitpid(child, 0)
+    status = os.waitstatus_to_exitcode(wait_status)
+    require(status in (0, -signal.SIGKILL), f"capture failed:\n{output}")
+    return [Path(name) for name in ACKNOWLEDGED.findall(output)], status != 0
+
+
+def capture_in_child(inbox: Path, data: Path, output_fd: int) -> NoReturn:
+    try:
+        os.dup2(output_fd, 1)
+        os.dup2(output_fd, 2)
+        options = [f"--source={inbox}", f"--data={data}", "--area-m2=0.01", "--json"]
+        survey_command(["capture", *options])
+    except SystemExit as end:
+        os._exit(int(end.code or 0))
+    finally:
+        os._exit(1)
+
+
+def kill_after_a_few_frames(child: int, pipe: TextIO, rng: random.Random) -> str:
+    """Wait for a few acknowledgements, kill the child, and return its output so far."""
+    wanted = rng.randint(2, 4)
+    output = ""
+    times: list[float] = []
+    while len(times) < wanted:
+        line = pipe.readline()
+        if not line:
+            break
+        output += line
+        if ACKNOWLEDGED.match(line):
+            times.append(time.monotonic())
+    if times:
+        # The kill lands anywhere in the next two frames, however fast this machine is.
+        seconds_per_frame = (times[-1] - times[0]) / (wanted - 1)
+        time.sleep(rng.uniform(0, 2) * seconds_per_frame)
+        os.kill(child, signal.SIGKILL)
+    return output
+
+
+def unique_photo(meadow: np.ndarray, number: int) -> bytes:
+    """Encode the meadow, shifted so that each number gives another photo."""
+    file = io.BytesIO()
+    image = Image.fromarray(np.roll(meadow, number, 0))
+    image.save(file, "JPEG", quality=92, comment=str(number))
+    return file.getvalue()
 
 
 def require(condition: object, problem: str) -> None:
@@ -81,13 +105,12 @@ def require(condition: object, problem: str) -> None:
 
 
 def inspect(data: Path, acknowledged: set[str]) -> tuple[set[str], int]:
-    """The frames logged, and how many of them wait to be counted."""
+    """Check the survey, and return its frames and how many wait to be counted."""
     folder = SurveyFolder(data)
-    with closing(folder.db):  # A connection must not cross a fork.
-        logged, counts = (
-            Counter(entry.key for entry in folder.journal.of_kind(kind))
-            for kind in (Frame, Count)
-        )
+    # A database connection must not be open across a fork.
+    with closing(folder.db):
+        logged = Counter(entry.key for entry in folder.journal.of_kind(Frame))
+        counts = Counter(entry.key for entry in folder.journal.of_kind(Count))
         require(acknowledged <= logged.keys(), "an acknowledged frame was lost")
         require(
             max([*logged.values(), *counts.values()]) == 1,
@@ -102,36 +125,35 @@ def inspect(data: Path, acknowledged: set[str]) -> tuple[set[str], int]:
 @click.option("--kills", default=200, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 def main(kills: int, seed: int) -> None:
-    rng, numbers, offered, acknowledged = (
-        random.Random(seed),
-        count(),
-        dict[Path, str](),
-        set[str](),
-    )
-    meadow = np.asarray(
-        render(scatter({"daisy": 2}, 0, SIZE, size_range_px=(60, 80)), 0, SIZE).image
-    )
+    rng = random.Random(seed)
+    flowers = scatter({"daisy": 2}, 0, SIZE, size_range_px=(60, 80))
+    meadow = np.asarray(render(flowers, 0, SIZE).image)
+    offered: dict[Path, str] = {}
+    acknowledged: set[str] = set()
+    logged: set[str] = set()
+    landed = 0
+    left_waiting = 0
     with tempfile.TemporaryDirectory() as scratch:
-        inbox, data = Path(scratch, "inbox"), Path(scratch, "survey")
+        inbox = Path(scratch, "inbox")
+        data = Path(scratch, "survey")
         inbox.mkdir()
         SurveyFolder(data, create=True).db.close()
-        logged, landed, left_waiting = set[str](), 0, 0
         while landed < kills:
             while len(offered) < len(logged) + OFFERED:
-                number, file = next(numbers), io.BytesIO()
-                Image.fromarray(np.roll(meadow, number, 0)).save(
-                    file, "JPEG", quality=92, comment=str(number)
-                )
-                (path := inbox / f"{number:06}.jpg").write_bytes(file.getvalue())
-                offered[path] = sha256(file.getvalue())
-            saved, status = capture(inbox, data, rng)
-            acknowledged.update(offered[path] for path in saved)
-            for path in (
-                saved
-            ):  # Those logged but never acknowledged stay, and are offered again.
+                photo = unique_photo(meadow, len(offered))
+                path = inbox / f"{len(offered):06}.jpg"
+                path.write_bytes(photo)
+                offered[path] = sha256(photo)
+            saved, was_killed = capture(inbox, data, rng)
+            # A photo that was logged but never acknowledged is offered again.
+            for path in saved:
+                acknowledged.add(offered[path])
                 path.unlink()
             logged, waiting = inspect(data, acknowledged)
-            landed, left_waiting = landed + bool(status), left_waiting + bool(waiting)
+            if was_killed:
+                landed += 1
+            if waiting:
+                left_waiting += 1
         capture(inbox, data, None)
         logged, waiting = inspect(data, acknowledged)
         require(

@@ -1,10 +1,14 @@
-"""Times SAHI with YOLO26n for `counting.py --sahi`, which runs this in an environment of its own.
+"""This script times SAHI with YOLO26n, for `counting.py --sahi`.
 
-    python -m venv peer && peer/bin/pip install sahi ultralytics onnx onnxslim onnxruntime openvino
+It runs in an environment of its own:
 
-It tries each runtime and slice size on the first photo, and keeps the fastest. The photo is reduced to 7.5
-million pixels in the JPEG decoder where it can be, or else by OpenCV, as ours is. SAHI's extra whole-frame
-pass is off. The weights are untrained, so SAHI has no boxes to merge, which favours it.
+    python -m venv peer
+    peer/bin/pip install sahi ultralytics onnx onnxslim onnxruntime openvino
+
+It tries each runtime and slice size on the first photo, and keeps the fastest. The
+photo is reduced to 7.5 million pixels in the JPEG decoder where it can be, or else by
+OpenCV, as ours is. SAHI's extra whole-frame pass is off. The weights are untrained, so
+SAHI has no boxes to merge, which favours it.
 """
 
 import json
@@ -21,6 +25,7 @@ from pathlib import Path
 
 
 def counter(runtime: str, slice_px: int) -> Callable[[Path], int]:
+    """Return a function that counts a photo with SAHI."""
     import cv2
     import numpy as np
     from PIL import Image
@@ -28,7 +33,8 @@ def counter(runtime: str, slice_px: int) -> Callable[[Path], int]:
     from sahi.predict import get_sliced_prediction
     from ultralytics import YOLO
 
-    YOLO("yolo26n.yaml").save(weights := f"{slice_px}.pt")
+    weights = f"{slice_px}.pt"
+    YOLO("yolo26n.yaml").save(weights)
     exported = YOLO(weights).export(format=runtime, imgsz=slice_px)
     model = AutoDetectionModel.from_pretrained(
         "ultralytics",
@@ -41,10 +47,10 @@ def counter(runtime: str, slice_px: int) -> Callable[[Path], int]:
     def count(path: Path) -> int:
         image = Image.open(path)
         scale = min(1, math.sqrt(7.53e6 / (image.width * image.height)))
-        image.draft(
-            "RGB", size := (round(image.width * scale), round(image.height * scale))
-        )
-        image = image if image.size == size else cv2.resize(np.asarray(image), size)
+        size = (round(image.width * scale), round(image.height * scale))
+        image.draft("RGB", size)
+        if image.size != size:
+            image = cv2.resize(np.asarray(image), size)
         found = get_sliced_prediction(
             image, model, slice_px, slice_px, perform_standard_pred=False, verbose=0
         )
@@ -54,6 +60,7 @@ def counter(runtime: str, slice_px: int) -> Callable[[Path], int]:
 
 
 def median_seconds(count: Callable[[Path], int], path: Path, runs: int) -> float:
+    """Return the median time of several runs, after one run to warm up."""
     seconds = []
     for _ in range(runs + 1):
         start = time.perf_counter()
@@ -66,7 +73,7 @@ if __name__ == "__main__":
     paths = [Path(name).absolute() for name in sys.argv[1:]]
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         os.chdir(folder)
-        # Keeps both libraries from reporting home.
+        # These settings keep both libraries from sending usage reports.
         os.environ |= {
             "YOLO_OFFLINE": "true",
             "YOLO_AUTOINSTALL": "false",

@@ -1,9 +1,10 @@
-"""Times every report format through the command line, at two sizes.
+"""This script times every report format through the command line, at two sizes.
 
     python benchmarks/reports.py [--frames 10000 100000] [--formats csv html]
 
-Each time is one run of the whole command, start-up and the synced write included. Growth is the time per
-frame at the last size over that at the first, so 1 is linear. The target is the CSV in under 10 s.
+Each time is one run of the whole command, start-up and the synced write included.
+Growth is the time per frame at the last size over that at the first, so 1 is linear.
+The target is the CSV in under 10 s.
 """
 
 import argparse
@@ -18,36 +19,22 @@ from big_survey import build
 from survey.reports.formats import FORMATS
 
 PUBLICATION = [
-    "--title",
-    "Benchmark",
-    "--creator",
-    "Nobody",
-    "--contact",
-    "nobody@example.org",
-    "--licence",
-    "CC0",
+    "--title=Benchmark",
+    "--creator=Nobody",
+    "--contact=nobody@example.org",
+    "--licence=CC0",
 ]
 
 
 def time_report(folder: Path, name: str) -> tuple[float, float]:
-    """Seconds and megabytes."""
+    """Write one report, and return the seconds it took and its size in megabytes."""
     file = folder.with_name(f"report{FORMATS[name].suffix}")
-    command = [
-        sys.executable,
-        "-m",
-        "survey",
-        "report",
-        "--data",
-        str(folder),
-        "--format",
-        name,
-        "-o",
-        str(file),
-    ]
+    command = [sys.executable, "-m", "survey", "report"]
+    command += ["--data", str(folder), "--format", name, "-o", str(file)]
+    if name == "dwca":
+        command += PUBLICATION
     start = time.perf_counter()
-    finished = subprocess.run(
-        command + PUBLICATION * (name == "dwca"), capture_output=True, text=True
-    )
+    finished = subprocess.run(command, capture_output=True, text=True)
     if finished.returncode:
         sys.exit(finished.stderr)
     return time.perf_counter() - start, file.stat().st_size / 1e6
@@ -59,30 +46,24 @@ def main() -> None:
     )
     parser.add_argument("--frames", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--formats", choices=FORMATS, nargs="+", default=list(FORMATS))
-    arguments, measured = (
-        parser.parse_args(),
-        dict[tuple[str, int], tuple[float, float]](),
-    )
-    for frames in arguments.frames:
+    arguments = parser.parse_args()
+    sizes = arguments.frames
+
+    results = {name: [] for name in arguments.formats}
+    for frames in sizes:
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary) / "survey"
             build(folder, frames).db.close()
-            measured |= {
-                (name, frames): time_report(folder, name) for name in arguments.formats
-            }
-    first, last = arguments.frames[0], arguments.frames[-1]
-    print(
-        "| Format | "
-        + " | ".join(f"{frames:,} frames" for frames in arguments.frames)
-        + " | Growth |"
-    )
-    print("|---" * (len(arguments.frames) + 2) + "|")
-    for name in arguments.formats:
-        cells = [
-            "{:.2f} s, {:.1f} MB".format(*measured[name, frames])
-            for frames in arguments.frames
-        ]
-        growth = measured[name, last][0] / last / (measured[name, first][0] / first)
+            for name, row in results.items():
+                row.append(time_report(folder, name))
+
+    headings = [f"{frames:,} frames" for frames in sizes]
+    print(f"| Format | {' | '.join(headings)} | Growth |")
+    print("|---" * (len(sizes) + 2) + "|")
+    for name, row in results.items():
+        cells = [f"{seconds:.2f} s, {megabytes:.1f} MB" for seconds, megabytes in row]
+        times = [seconds for seconds, _ in row]
+        growth = (times[-1] / sizes[-1]) / (times[0] / sizes[0])
         print(f"| {name} | {' | '.join(cells)} | {growth:.2f} |")
 
 

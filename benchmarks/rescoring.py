@@ -1,11 +1,13 @@
-"""Shows what each rescoring cue does on test photos: at the fitted strengths, and forced on.
+"""This script shows what each rescoring cue does, as fitted and when forced on.
 
-    python benchmarks/rescoring.py --render lookalikes      # and then survey-train fit lookalikes
+    python benchmarks/rescoring.py --render lookalikes
+    survey-train fit lookalikes
     python benchmarks/rescoring.py DATASET MODEL
 
-The rendered set has three pairs of invented species. A third of each pair's flowers share one colouring, and
-cannot be told apart. One pair is mostly divided by month, one mostly by habitat, and the third only by the
-patches that every species grows in. One photo in ten has a pair's species the wrong way round.
+The rendered set has three pairs of invented species. A third of each pair's flowers
+share one colouring, and cannot be told apart. One pair is mostly divided by month, one
+mostly by habitat, and the third only by the patches that every species grows in. One
+photo in ten has a pair's species the wrong way round.
 """
 
 import argparse
@@ -29,44 +31,35 @@ PAIRS = {
     "tulip": ("marsh", "dune"),
     "rose": ("left", "right"),
 }
-COLOURINGS = [
-    ((150, 4, 20), (214, 24, 48)),
-    ((238, 190, 10), (254, 226, 50)),
-    ((228, 230, 212), (250, 250, 252)),
-]
+OWN_COLOURINGS = [((150, 4, 20), (214, 24, 48)), ((238, 190, 10), (254, 226, 50))]
+SHARED_COLOURING = ((228, 230, 212), (250, 250, 252))
+MONTHS = (5, 9)
+HABITATS = ("Marsh", "Dune")
 OFF = {"neighbours": 0, "season": 0, "habitat": 0}
 
 
 def render_lookalikes(folder: Path) -> None:
-    looks = {
-        name: replace(
-            LOOKS[shape], colours=(COLOURINGS[side], COLOURINGS[side], COLOURINGS[2])
-        )
-        for shape, pair in PAIRS.items()
-        for side, name in enumerate(pair)
-    }
-    for number, split in enumerate(
-        np.repeat(list(PHOTOS), list(PHOTOS.values())).tolist()
-    ):
+    looks = {}
+    for shape, pair in PAIRS.items():
+        for name, own in zip(pair, OWN_COLOURINGS, strict=True):
+            looks[name] = replace(LOOKS[shape], colours=(own, own, SHARED_COLOURING))
+
+    splits = [split for split, count in PHOTOS.items() for _ in range(count)]
+    for number, split in enumerate(splits):
         rng = np.random.default_rng(number)
-        month, habitat = rng.integers(2, size=2)
-        odd = rng.random(2) < 0.1
-        counts = {
-            PAIRS["daisy"][month ^ odd[0]]: 3,
-            PAIRS["tulip"][habitat ^ odd[1]]: 3,
-        }
-        counts |= dict(
-            zip(
-                PAIRS["rose"],
-                rng.permutation([rng.integers(8, 16), rng.integers(5)]).tolist(),
-                strict=True,
-            )
-        )
-        meadow = render(
-            scatter(counts, number, SIZE, looks, (32, 56)), number, SIZE, looks
-        )
-        name = f"2026{('05', '09')[month]}{rng.integers(1, 29):02}{number:06}-{('Marsh', 'Dune')[habitat]}.jpg"
-        save_meadow(meadow, folder / split / name)
+        season, habitat = rng.integers(2, size=2)
+        out_of_season, out_of_habitat = rng.random(2) < 0.1
+        daisy = PAIRS["daisy"][1 - season if out_of_season else season]
+        tulip = PAIRS["tulip"][1 - habitat if out_of_habitat else habitat]
+        counts = {daisy: 3, tulip: 3}
+        # One of the two roses is common in this photo, and the other is rare.
+        rose_counts = rng.permutation([rng.integers(8, 16), rng.integers(5)])
+        counts.update(zip(PAIRS["rose"], rose_counts.tolist(), strict=True))
+
+        flowers = scatter(counts, number, SIZE, looks, size_range_px=(32, 56))
+        day = f"2026{MONTHS[season]:02}{rng.integers(1, 29):02}"
+        name = f"{day}{number:06}-{HABITATS[habitat]}.jpg"
+        save_meadow(render(flowers, number, SIZE, looks), folder / split / name)
 
 
 def compare(dataset: Path, model: Path) -> None:
@@ -75,9 +68,9 @@ def compare(dataset: Path, model: Path) -> None:
         read_datasets([dataset]).photos, card, "test", per_tile=False
     )
     fitted = {cue: getattr(card.rescoring, cue) for cue in OFF}
-    trials = {"Off": OFF, f"As fitted: {fitted}": fitted} | {
-        f"Only {cue}, at 1": OFF | {cue: 1} for cue in OFF
-    }
+    trials = {"Off": OFF, f"As fitted: {fitted}": fitted}
+    for cue in OFF:
+        trials[f"Only {cue}, at 1"] = {**OFF, cue: 1}
     print("| Rescoring | AP50 | Count error |\n|---|---|---|")
     for name, strengths in trials.items():
         outcomes = inference.run_model(
@@ -94,7 +87,8 @@ if __name__ == "__main__":
     parser.add_argument("--render", action="store_true")
     parser.add_argument("dataset", type=Path)
     parser.add_argument("model", type=Path, nargs="?")
-    given = parser.parse_args()
-    render_lookalikes(given.dataset) if given.render else compare(
-        given.dataset, given.model
-    )
+    arguments = parser.parse_args()
+    if arguments.render:
+        render_lookalikes(arguments.dataset)
+    else:
+        compare(arguments.dataset, arguments.model)

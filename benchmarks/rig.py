@@ -1,8 +1,9 @@
-"""Times the capture loop on 12-megapixel frames, with the starter model counting behind it.
+"""This script times the capture loop on 12-megapixel frames, while they are counted.
 
     python benchmarks/rig.py [--shots 100] [--frames 1000]
 
-It needs Linux, and a few megabytes a frame in TMPDIR, which should be on the kind of disk that the rig uses.
+It counts with the starter model. It needs Linux, and a few megabytes a frame in TMPDIR,
+which should be on the kind of disk that the rig uses.
 """
 
 import os
@@ -34,18 +35,20 @@ WARM_UP_SHOTS = 5
 
 
 class ArrayCamera:
-    """Each frame differs from all others, and shows other ground than the one before."""
+    """This camera alternates between two views, and makes every frame unique."""
 
     def __init__(self) -> None:
-        pixels = np.asarray(
-            render(scatter({"daisy": 30, "dandelion": 15}, 0, SIZE), 0, SIZE).image
-        )
-        self.views, self.number = [pixels.copy(), pixels[::-1, ::-1].copy()], 0
+        flowers = scatter({"daisy": 30, "dandelion": 15}, 0, SIZE)
+        pixels = np.asarray(render(flowers, 0, SIZE).image)
+        self.views = [pixels.copy(), pixels[::-1, ::-1].copy()]
+        self.number = 0
 
     def shoot(self) -> Shot:
         self.number += 1
         pixels = self.views[self.number % 2]
-        pixels[:8, :256] = 255 * (self.number >> np.arange(32) & 1).repeat(8)[:, None]
+        # The frame's number is stamped in a corner, as 32 black or white squares.
+        bits = (self.number >> np.arange(32)) & 1
+        pixels[:8, :256] = 255 * bits.repeat(8)[:, None]
         return Shot(f"{self.number}.jpg", encode(pixels))
 
     def preview(self) -> None:
@@ -57,12 +60,15 @@ class ArrayCamera:
 
 @dataclass(slots=True)
 class ProgressListener:
+    """This listener counts the frames that the rig saves and counts."""
+
     frames_saved: int = 0
     frames_counted: int = 0
     answered: Event = field(default_factory=Event)
 
     def saved(self, saved: Saved) -> None:
-        self.frames_saved += saved.new
+        if saved.new:
+            self.frames_saved += 1
         self.answered.set()
 
     def counted(self, saved: Saved, state: FrameState) -> None:
@@ -80,50 +86,53 @@ class ProgressListener:
 
 
 def memory_mb() -> float:
-    return (
-        int(Path("/proc/self/statm").read_text().split()[1])
-        * os.sysconf("SC_PAGE_SIZE")
-        / 1e6
-    )
+    resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return resident_pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def trigger_to_saved_s(rig: Rig, tally: ProgressListener) -> float:
-    tally.answered.clear()
+def trigger_to_saved_s(rig: Rig, progress: ProgressListener) -> float:
+    progress.answered.clear()
     start = time.perf_counter()
     rig.trigger()
-    tally.answered.wait()
+    progress.answered.wait()
     return time.perf_counter() - start
 
 
-def report_latency(rig: Rig, tally: ProgressListener, shots: int) -> None:
+def report_latency(rig: Rig, progress: ProgressListener, shots: int) -> None:
     for _ in range(WARM_UP_SHOTS):
-        trigger_to_saved_s(rig, tally)
-    seconds, busy = [], 0
+        trigger_to_saved_s(rig, progress)
+    seconds = []
+    busy = 0
     for _ in range(shots):
-        busy += tally.frames_counted < tally.frames_saved
-        seconds.append(trigger_to_saved_s(rig, tally))
+        if progress.frames_counted < progress.frames_saved:
+            busy += 1
+        seconds.append(trigger_to_saved_s(rig, progress))
     median, high, worst = np.percentile(seconds, [50, 99, 100])
     print(
-        f"Trigger to saved: median {median:.3f} s, 99th percentile {high:.3f} s, worst {worst:.3f} s"
+        f"Trigger to saved: median {median:.3f} s, 99th percentile {high:.3f} s, "
+        f"worst {worst:.3f} s"
     )
     print(f"  counting was busy at {busy} of {shots} triggers")
 
 
-def report_endurance(rig: Rig, tally: ProgressListener, frames: int) -> None:
-    before, memory, start, done = tally.frames_saved, [], time.monotonic(), Event()
+def report_endurance(rig: Rig, progress: ProgressListener, frames: int) -> None:
+    saved_before = progress.frames_saved
+    memory = []
+    start = time.monotonic()
     for second in range(frames):
         rig.trigger()
         time.sleep(max(0, start + second + 1 - time.monotonic()))
         memory.append(memory_mb())
+    done = Event()
     rig.later(done.set)
     done.wait()
-    dropped, tenth = frames - (tally.frames_saved - before), max(1, frames // 10)
-    print(
-        f"A frame a second: {dropped} of {frames} dropped, {tally.frames_saved - tally.frames_counted} yet to count"
-    )
-    print(
-        f"  memory: {np.median(memory[:tenth]):.0f} MB at the start, {np.median(memory[-tenth:]):.0f} MB at the end"
-    )
+    dropped = frames - (progress.frames_saved - saved_before)
+    waiting = progress.frames_saved - progress.frames_counted
+    print(f"A frame a second: {dropped} of {frames} dropped, {waiting} yet to count")
+    tenth = max(1, frames // 10)
+    first_mb = np.median(memory[:tenth])
+    last_mb = np.median(memory[-tenth:])
+    print(f"  memory: {first_mb:.0f} MB at the start, {last_mb:.0f} MB at the end")
 
 
 def report_status(folder: Path) -> None:
@@ -151,14 +160,15 @@ def report_status(folder: Path) -> None:
 @click.option("--frames", default=1000, show_default=True, help="At one a second.")
 def main(shots: int, frames: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        survey, tally = SurveyFolder(Path(scratch), create=True), ProgressListener()
+        survey = SurveyFolder(Path(scratch), create=True)
+        progress = ProgressListener()
         queue = CountingQueue(
-            survey, ModelFile.load(STARTER), "auto", None, tally.problem
+            survey, ModelFile.load(STARTER), "auto", None, progress.problem
         )
         rig = Rig(
             Intake(survey, RigSettings()),
             queue,
-            tally,
+            progress,
             plot_named(survey, "Bench", "1"),
             ArrayCamera(),
             None,
@@ -168,8 +178,8 @@ def main(shots: int, frames: int) -> None:
         if queue.failure:
             raise queue.failure
         Thread(target=rig.run, daemon=True).start()
-        report_latency(rig, tally, shots)
-        report_endurance(rig, tally, frames)
+        report_latency(rig, progress, shots)
+        report_endurance(rig, progress, frames)
         rig.quit()
         queue.abandon.set()
         queue.finish()
