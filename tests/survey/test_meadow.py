@@ -35,9 +35,8 @@ def test_crowd_of_704_lies_separate_inside_the_frame() -> None:
 
 
 def test_size_range_overrides_every_species() -> None:
-    for flower in scatter(
-        {"daisy": 5, "sunflower": 5}, 3, SMALL, size_range_px=(80, 90)
-    ):
+    counts = {"daisy": 5, "sunflower": 5}
+    for flower in scatter(counts, 3, SMALL, size_range_px=(80, 90)):
         left, top, right, bottom = flower.box
         assert 80 <= max(right - left, bottom - top) <= 90
 
@@ -56,12 +55,8 @@ def test_petals_fill_their_box(species: str, box: tuple[int, int, int, int]) -> 
     drawn = np.asarray(render([DrawnFlower(species, box)], 6, SMALL).image, dtype=int)
     # Shadows only darken, so whatever got brighter is flower.
     rows, columns = np.nonzero((drawn - bare).max(axis=2) > 25)
-    assert (
-        columns.min(),
-        rows.min(),
-        columns.max() + 1,
-        rows.max() + 1,
-    ) == pytest.approx(box, abs=3)
+    extent = (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)
+    assert extent == pytest.approx(box, abs=3)
 
 
 def test_impossible_crowd_is_refused() -> None:

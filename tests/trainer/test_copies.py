@@ -11,9 +11,8 @@ from survey_trainer.preparation.splits import assign_splits
 
 def saved(image, path, split=None, quality=92):
     image.save(path, quality=quality)
-    return LabelledPhoto(
-        path, Size(*image.size), np.array([(1, 1, 9, 9)], np.float32), ("daisy",), split
-    )
+    boxes = np.array([(1, 1, 9, 9)], np.float32)
+    return LabelledPhoto(path, Size(*image.size), boxes, ("daisy",), split)
 
 
 @pytest.fixture(scope="module")
@@ -54,11 +53,5 @@ def test_photos_that_share_only_their_lighting_are_no_copies(images, tmp_path):
         Image.fromarray((np.asarray(image) / 5 + light).astype(np.uint8))
         for image in images
     ]
-    assert (
-        list(
-            near_copies(
-                [saved(image, tmp_path / f"{n}.jpg") for n, image in enumerate(lit)]
-            )
-        )
-        == []
-    )
+    photos = [saved(image, tmp_path / f"{n}.jpg") for n, image in enumerate(lit)]
+    assert list(near_copies(photos)) == []

@@ -58,7 +58,8 @@ COCO = json.dumps(
     }
 )
 CVAT = """<annotations><image id="0" name="a.jpg" width="200" height="100">
-<box label="daisy" xtl="20.00" ytl="10" xbr="60" ybr="50"/><polygon label="rose" points="100,40;180,70;150,100"/>
+<box label="daisy" xtl="20.00" ytl="10" xbr="60" ybr="50"/>
+<polygon label="rose" points="100,40;180,70;150,100"/>
 </image></annotations>"""
 YOLO = "0 0.2 0.3 0.2 0.4\n\n1 0.5 0.4 0.9 0.7 0.75 1"
 FORMS = {
@@ -452,6 +453,24 @@ def test_all_bad_files_are_named_in_one_run_with_their_line_or_object(tmp_path):
     assert [text for text in expected if text not in str(error.value)] == []
 
 
+PATCHES = [
+    "",
+    "-",
+    "1e999",
+    "[]",
+    "{}",
+    "null",
+    '"',
+    "<",
+    "\0",
+    "9" * 30,
+    "é",
+    " ",
+    "*a",
+    "\\ud800",
+]
+
+
 @settings(
     max_examples=300,
     derandomize=True,
@@ -472,36 +491,15 @@ def test_a_mangled_label_file_gives_boxes_inside_the_photo_or_a_clear_error(
         "<size>", "<date_taken>2026-06-01</date_taken><habitat>marsh</habitat><size>"
     )
     start = data.draw(st.integers(0, len(files[name])))
-    patch = data.draw(
-        st.sampled_from(
-            [
-                "",
-                "-",
-                "1e999",
-                "[]",
-                "{}",
-                "null",
-                '"',
-                "<",
-                "\0",
-                "9" * 30,
-                "é",
-                " ",
-                "*a",
-                "\\ud800",
-            ]
-        )
-    )
-    files[name] = (
-        files[name][:start]
-        + patch
-        + files[name][start + data.draw(st.integers(0, 12)) :]
-    )
+    patch = data.draw(st.sampled_from(PATCHES))
+    end = start + data.draw(st.integers(0, 12))
+    files[name] = files[name][:start] + patch + files[name][end:]
     photo(tmp_path / name / "a.jpg")
-    for own in (
-        {name, "a.txt", "data.yaml"} if name in ("a.txt", "data.yaml") else {name}
-    ):
-        write(tmp_path / name / own, files[own])
+    # YOLO's two files need each other.
+    yolo_files = ["a.txt", "data.yaml"]
+    needed = yolo_files if name in yolo_files else [name]
+    for file in needed:
+        write(tmp_path / name / file, files[file])
     try:
         photos = read_datasets([tmp_path / name]).photos
     except SurveyError as error:
@@ -523,6 +521,5 @@ def test_the_four_public_forms_of_one_set_agree():
         if form.is_dir()
     ]
     assert [len(photos) for photos in forms] == [100] * 4
-    assert (
-        len(read_datasets([root], need_photos=False).photos) == 100
-    )  # Refused if any two disagree.
+    # Reading all four as one dataset raises if any two disagree.
+    assert len(read_datasets([root], need_photos=False).photos) == 100

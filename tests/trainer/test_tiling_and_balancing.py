@@ -31,14 +31,14 @@ def labelled(name, names, size=(100, 100), boxes=None, split=None):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_no_choice_of_lines_within_the_margin_cuts_fewer_boxes(seed):
-    rng, size = np.random.default_rng(seed), Size(60, 45)
+    rng = np.random.default_rng(seed)
+    size = Size(60, 45)
     corners = rng.uniform(0, 1, (rng.integers(1, 60), 2)) * size
-    boxes = np.hstack(
-        [corners, corners + rng.uniform(2, 25 if seed % 2 else 8, corners.shape)]
-    )
+    largest_px = 25 if seed % 2 else 8
+    boxes = np.hstack([corners, corners + rng.uniform(2, largest_px, corners.shape)])
     ranges = [
-        [(axis, home + move) for move in range(-reach, reach + 1)]
-        for (axis, home), reach in equal_lines(size, 20, 0.2)
+        [(axis, position + shift) for shift in range(-max_shift, max_shift + 1)]
+        for (axis, position), max_shift in equal_lines(size, 20, 0.2)
     ]
     best = best_lines(size, boxes, 20, 0.2)
     assert all(line in allowed for line, allowed in zip(best, ranges, strict=True))
@@ -76,9 +76,8 @@ def test_written_tiles_read_back_with_their_pixels_scale_and_split(dataset, tmp_
     assert len({(tile.path.name.split("_")[0], tile.split) for tile in tiles}) == 30
     for tile in tiles:
         for box in tile.boxes[np.array(tile.names, str) == "dandelion"]:
-            assert (
-                np.asarray(Image.open(tile.path).crop(tuple(box)))[..., 0].mean() > 110
-            )
+            crop = np.asarray(Image.open(tile.path).crop(tuple(box)))
+            assert crop[..., 0].mean() > 110
 
 
 def test_balancing_meets_each_quota_exactly_and_says_why_a_species_is_dropped():
@@ -105,15 +104,15 @@ def test_balancing_meets_each_quota_exactly_and_says_why_a_species_is_dropped():
     assert "exactly" in found.dropped["threes"]
 
 
-PHOTOS = [
-    labelled(
-        f"site{n % 5}/202106{10 + n % 8}1200{n:02}-Marsh.jpg",
-        "ab" if n % 10 else "c",
-        (2700, 1400),
-        [(1, 1, 9, 9), (2000, 1, 2009, 9)][: 2 if n % 10 else 1],
-    )
-    for n in range(60)
-]
+def marsh_photo(number):
+    """Make a photo of two tiles. One in ten shows only the rare species `c`."""
+    name = f"site{number % 5}/202106{10 + number % 8}1200{number:02}-Marsh.jpg"
+    if number % 10 == 0:
+        return labelled(name, ["c"], (2700, 1400))
+    return labelled(name, ["a", "b"], (2700, 1400), [(1, 1, 9, 9), (2000, 1, 2009, 9)])
+
+
+PHOTOS = [marsh_photo(number) for number in range(60)]
 
 
 @pytest.mark.parametrize(
