@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from survey.cli.printing import print_table, say
-from survey.imaging.drawing import draw_flowers
 from survey.imaging.photo import Photo
 from survey.names import printable
 from survey.workflows.results import PhotoResult
@@ -97,6 +96,9 @@ class Presenter:
         return target
 
     def _draw(self, result: PhotoResult, file: Path, target: Path) -> None:
+        # Pillow's fonts are slow to import, and most runs draw nothing.
+        from survey.imaging.drawing import draw_flowers
+
         if target.resolve() in (file.resolve(), Path(result.source).resolve()):
             raise click.UsageError(f"--draw would overwrite the photo {target}")
         target.parent.mkdir(parents=True, exist_ok=True)
