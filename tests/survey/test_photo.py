@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageOps, TiffImagePlugin, TiffTags
+from PIL import Image, ImageCms, ImageOps, TiffImagePlugin, TiffTags
 
 from survey.demo.meadow import render, scatter
 from survey.errors import NotAssessed
@@ -211,3 +211,34 @@ def test_a_sticks_recycle_bin_and_a_file_servers_thumbnails_are_not_photos(tmp_p
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).write_bytes(JPEG)
     assert find_photos(tmp_path) == [tmp_path / "DCIM/a.jpg"]
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "BMP"])
+@pytest.mark.filterwarnings("error")
+def test_pillows_own_size_limit_neither_applies_nor_is_changed(kind, monkeypatch):
+    data = encoded(PICTURE, kind)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert Size.of(Photo.open(data).decode()) == PICTURE.size
+    assert Image.MAX_IMAGE_PIXELS == 1000
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+RED_FOR_BLUE = (
+    SRGB.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+)
+"""A sound colour profile, in which the first channel is blue and the last is red."""
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_an_embedded_colour_profile_is_converted_to_srgb(kind):
+    swapped = Image.merge("RGB", PICTURE.split()[::-1])
+    options = {} if kind == "TIFF" else {"quality": 98}
+    data = encoded(swapped, kind, icc_profile=RED_FOR_BLUE, **options)
+    assert difference(np.asarray(swapped), PICTURE) > 8
+    assert difference(Photo.open(data).decode(), PICTURE) < 4
+
+
+@pytest.mark.parametrize("profile", [SRGB, SRGB[:200], b"nonsense"])
+def test_an_srgb_or_damaged_profile_changes_no_pixel(profile):
+    data = encoded(PICTURE, "PNG", icc_profile=profile)
+    assert np.array_equal(Photo.open(data).decode(), PICTURE)

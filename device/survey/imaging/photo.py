@@ -1,13 +1,14 @@
 """Reading photos: the one reader that every command shares."""
 
 import io
+import math
 import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import simplejpeg
@@ -15,15 +16,15 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from survey.errors import NotAssessed, SurveyError
 from survey.geometry import Floats, Pixels, Size
+from survey.imaging.colour import cmyk_to_srgb, to_srgb
+from survey.imaging.formats import identify
 
 MAX_PIXELS = 200_000_000
 MAX_PHOTO_BYTES = 1 << 30
-Image.MAX_IMAGE_PIXELS = None  # Ours is the only limit.
 
 PAD_RGB = (124, 116, 104)
 """ImageNet's mean colour, which is zero to the network."""
 
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "HEIF")
 SUFFIXES = (
     ".jpg",
     ".jpeg",
@@ -45,7 +46,7 @@ SYSTEM_FOLDERS = (
     "lost+found",
 )
 
-# libjpeg's warnings that part of the picture is gone. Pillow would fill that part in silently.
+# libjpeg's warnings that part of the picture is gone, which Pillow would hide.
 _LOST_PICTURE = re.compile(
     r"premature end|bad huffman|instead of RST|\d{3,} extraneous bytes", re.IGNORECASE
 )
@@ -58,104 +59,96 @@ class Photo:
     source: Path | bytes
     size: Size
     orientation: int
+    """The EXIF orientation, from 1 (stored upright) to 8."""
 
     @classmethod
     def open(cls, source: Path | bytes) -> "Photo":
         with open_image(source) as image:
-            orientation = image.info.get("original_orientation") or tags_of(image).get(
-                ExifTags.Base.Orientation, 1
-            )
-            orientation = orientation if orientation in range(1, 9) else 1
-            return cls(
-                source,
-                _turned(Size(*image.size), _turn_still_due(image, orientation)),
-                orientation,
-            )
+            orientation = _orientation_of(image)
+            size = _turned(Size(*image.size), _turn_still_due(image, orientation))
+            return cls(source, size, orientation)
 
     @property
     def stored_size(self) -> Size:
         return _turned(self.size, self.orientation)
 
     def to_upright(self, points: Floats) -> Floats:
-        """Points (..., 2) on the stored picture, as fractions of its sides, on the upright one."""
-        points = points[..., ::-1] if self.orientation >= 5 else points
-        return np.where(
-            [self.orientation in (2, 3, 6, 7), self.orientation in (3, 4, 7, 8)],
-            1 - points,
-            points,
-        )
+        """Maps points from the stored picture to the upright one.
+
+        Points have shape (..., 2), and are fractions of the picture's sides.
+        """
+        if self.orientation >= 5:
+            points = points[..., ::-1]
+        mirrored_x = self.orientation in (2, 3, 6, 7)
+        mirrored_y = self.orientation in (3, 4, 7, 8)
+        return np.where([mirrored_x, mirrored_y], 1 - points, points)
 
     def to_stored(self, points: Floats) -> Floats:
-        return replace(
-            self, orientation={6: 8, 8: 6}.get(self.orientation, self.orientation)
-        ).to_upright(points)
+        """The inverse of `to_upright`."""
+        # Each orientation undoes itself, except the two quarter turns.
+        inverse = {6: 8, 8: 6}.get(self.orientation, self.orientation)
+        return replace(self, orientation=inverse).to_upright(points)
 
     def decode(self, size: Size | None = None) -> Pixels:
-        """The upright picture, at `size`."""
+        """The upright picture in sRGB, at `size` or else at its own size."""
         with open_image(self.source) as image:
             turn = _turn_still_due(image, self.orientation)
             wanted = _turned(size or self.size, turn)
-            plain_jpeg = image.format in ("JPEG", "MPO") and image.mode != "CMYK"
-            pixels = _decode_jpeg(self.source, wanted) if plain_jpeg else None
-            pixels = _rgb(image) if pixels is None else pixels
-        return (
-            pixels
-            if Size.of(pixels) == wanted and turn == 1
-            else _upright(resized(pixels, wanted), turn)
-        )
+            profile = image.info.get("icc_profile")
+            if not isinstance(profile, bytes):
+                profile = None
+            pixels = None
+            if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
+                pixels = _decode_jpeg(self.source, wanted)
+            if pixels is None:
+                pixels = _decode_with_pillow(image, profile)
+        if Size.of(pixels) != wanted:
+            pixels = resized(pixels, wanted)
+        return _upright(to_srgb(pixels, profile), turn)
 
 
 def tags_of(image: Image.Image, directory: int | None = None) -> dict[int, Any]:
-    """Its EXIF, or one directory of it. A sound picture with unreadable tags has none."""
+    """A photo's EXIF tags, or one directory of them. Unreadable tags count as none."""
     try:
-        return dict(
-            image.getexif().get_ifd(directory) if directory else image.getexif()
-        )
+        exif = image.getexif()
+        return dict(exif.get_ifd(directory) if directory else exif)
     except (struct.error, SyntaxError, ValueError, TypeError, OSError):
         return {}
 
 
+def _orientation_of(image: Image.Image) -> int:
+    # The HEIF reader resets the tag, and keeps the file's value under this name.
+    orientation = image.info.get("original_orientation")
+    if not orientation:
+        orientation = tags_of(image).get(ExifTags.Base.Orientation, 1)
+    return orientation if orientation in range(1, 9) else 1
+
+
 def _turn_still_due(image: Image.Image, orientation: int) -> int:
-    """The TIFF and HEIF readers turn the picture upright themselves."""
+    """The orientation left to apply. The TIFF and HEIF readers apply it themselves."""
     return 1 if image.format in ("TIFF", "HEIF") else orientation
-
-
-def _open_heif(*arguments: Any) -> Any:
-    from pi_heif import (
-        HeifImageFile,
-    )  # Only on demand, like OpenCV below: each would slow every start.
-
-    return HeifImageFile(*arguments)
-
-
-Image.register_open("HEIF", _open_heif, lambda head: head[4:8] == b"ftyp")
 
 
 @contextmanager
 def open_image(source: Path | bytes) -> Iterator[Image.Image]:
-    """Opens a photo within the size limit, and turns whatever goes wrong in reading it into a reason."""
+    """Opens a photo within the size limits. Any failure to read it is `NotAssessed`."""
     try:
-        length = len(source) if isinstance(source, bytes) else source.stat().st_size
-        if not 0 < length <= MAX_PHOTO_BYTES:
-            raise NotAssessed(
-                "the file is over the limit of 1 GiB" if length else "the file is empty"
-            )
-        with Image.open(
-            io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS
-        ) as image:
+        with _open_file(source) as file, identify(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise NotAssessed(
-                    f"{image.width}×{image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels"
+                    f"{image.width}×{image.height} is over the limit of "
+                    f"{MAX_PIXELS // 10**6} megapixels"
                 )
-            if not isinstance(
-                image.info.get("xmp", b""), bytes
-            ):  # A TIFF may hold it as text, which Pillow trips on.
+            # A TIFF may hold its XMP as text, which Pillow trips on.
+            if not isinstance(image.info.get("xmp", b""), bytes):
                 image.info["xmp"] = str(image.info["xmp"]).encode()
             yield image
     except UnidentifiedImageError:
         raise NotAssessed(
             "not a JPEG, PNG, TIFF, BMP, WebP or HEIC photo, or a truncated one"
         ) from None
+    except Image.DecompressionBombError as error:
+        raise NotAssessed(f"too large for this format ({error})") from error
     except (
         OSError,
         ValueError,
@@ -164,11 +157,19 @@ def open_image(source: Path | bytes) -> Iterator[Image.Image]:
         RuntimeError,
         struct.error,
     ) as error:
-        cause = (
-            getattr(error, "strerror", None)
-            or f"the photo is truncated or damaged ({error})"
-        )
-        raise NotAssessed(cause) from error
+        cause = getattr(error, "strerror", None)
+        raise NotAssessed(
+            cause or f"the photo is truncated or damaged ({error})"
+        ) from error
+
+
+def _open_file(source: Path | bytes) -> IO[bytes]:
+    length = len(source) if isinstance(source, bytes) else source.stat().st_size
+    if length == 0:
+        raise NotAssessed("the file is empty")
+    if length > MAX_PHOTO_BYTES:
+        raise NotAssessed("the file is over the limit of 1 GiB")
+    return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
 
 
 def read_photo(path: Path) -> bytes:
@@ -182,14 +183,17 @@ def is_photo(path: Path) -> bool:
 
 
 def find_files(folder: Path) -> list[Path]:
-    """Every file under a folder, in order, without the hidden litter of memory cards."""
+    """Every file under a folder, in order, without hidden files and system folders."""
     found = []
     for path in sorted(folder.iterdir()):
-        if not path.name.startswith(".") and path.name.lower() not in SYSTEM_FOLDERS:
-            loops = path.is_symlink() and folder.resolve().is_relative_to(
-                path.resolve()
-            )
-            found += [] if loops else find_files(path) if path.is_dir() else [path]
+        if path.name.startswith(".") or path.name.lower() in SYSTEM_FOLDERS:
+            continue
+        if path.is_symlink() and folder.resolve().is_relative_to(path.resolve()):
+            continue  # A link back up the tree would be followed for ever.
+        if path.is_dir():
+            found += find_files(path)
+        else:
+            found.append(path)
     return found
 
 
@@ -213,19 +217,17 @@ def _turned(size: Size, orientation: int) -> Size:
 
 
 def _decode_jpeg(source: Path | bytes, at_least: Size) -> Pixels | None:
-    """None for a JPEG that is sound but unusual, which Pillow then reads."""
+    """Decodes a JPEG as small as is quick. None leaves an unusual one to Pillow."""
     data = source if isinstance(source, bytes) else source.read_bytes()
     try:
         height, width, *_ = simplejpeg.decode_jpeg_header(data)
-        # libjpeg reduces by any eighths, but is fast only at halves.
-        step = next(
-            n
-            for n in (8, 4, 2, 1)
-            if n == 1
-            or min(width / n - at_least.width, height / n - at_least.height) > -1
-        )
+        # libjpeg reduces by any number of eighths, but is fast only when it halves.
+        for divisor in (8, 4, 2, 1):
+            size = Size(math.ceil(width / divisor), math.ceil(height / divisor))
+            if size.width >= at_least.width and size.height >= at_least.height:
+                break
         return simplejpeg.decode_jpeg(
-            data, min_width=-(-width // step), min_height=-(-height // step)
+            data, min_width=size.width, min_height=size.height
         )
     except ValueError as error:
         if _LOST_PICTURE.search(str(error)):
@@ -233,41 +235,47 @@ def _decode_jpeg(source: Path | bytes, at_least: Size) -> Pixels | None:
         return None
 
 
-def _rgb(image: Image.Image) -> Pixels:
+def _decode_with_pillow(image: Image.Image, profile: bytes | None) -> Pixels:
     if image.mode in ("I", "F"):
         raise NotAssessed(
             "its 32-bit values have no known white; save it with 8 or 16 bits"
         )
+    if image.mode == "CMYK":
+        image = cmyk_to_srgb(image, profile)
     if image.mode.startswith("I;16"):  # Converting 16-bit grey would clip it to white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if (
-        image.has_transparency_data
-    ):  # What an editor has erased is still there, under the mask.
+    if image.has_transparency_data:
+        # What an editor has erased is still there under the mask, so paint it over.
         image = image.convert("RGBA")
-        image.paste(
-            PAD_RGB, mask=image.getchannel("A").point(lambda alpha: 0 if alpha else 255)
-        )
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        erased = image.getchannel("A").point(lambda alpha: 0 if alpha else 255)
+        image.paste(PAD_RGB, mask=erased)
+    if image.mode != "RGB":
+        image = image.convert("RGB")
+    return np.asarray(image)
 
 
 def resized(pixels: Pixels, size: Size) -> Pixels:
-    import cv2
+    import cv2  # On demand, as it would slow every start.
 
-    # Interpolating is five times as fast as averaging, and down to half size it skips no pixel.
     scale = size.width / pixels.shape[1]
-    method = (
-        cv2.INTER_CUBIC
-        if scale > 1
-        else cv2.INTER_LINEAR
-        if scale >= 0.5
-        else cv2.INTER_AREA
-    )
+    if scale > 1:
+        method = cv2.INTER_CUBIC
+    elif scale >= 0.5:
+        # Five times as fast as averaging, and down to half size it skips no pixel.
+        method = cv2.INTER_LINEAR
+    else:
+        method = cv2.INTER_AREA
     return np.asarray(cv2.resize(pixels, size, interpolation=method))
 
 
 def _upright(pixels: Pixels, orientation: int) -> Pixels:
+    if orientation == 1:
+        return pixels
     import cv2
 
-    turned = cv2.transpose(pixels) if orientation >= 5 else pixels
-    axis = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
-    return np.asarray(turned if axis is None else cv2.flip(turned, axis))
+    if orientation >= 5:
+        pixels = np.asarray(cv2.transpose(pixels))
+    flip_code = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    if flip_code is None:
+        return pixels
+    return np.asarray(cv2.flip(pixels, flip_code))
