@@ -11,7 +11,7 @@ from survey.counting.counter import FlowerCounter
 from survey.ground.footprint import Footprint
 from survey.imaging.photo import Photo
 from survey.models.backends import load_model
-from survey.models.file import STARTER, ModelFile, pack
+from survey.models.file import BUILT_IN, ModelFile, pack
 
 Contender = tuple[Callable[[Path], Any], Callable[[Any], int]]
 PAPER_SPECIES = 49
@@ -25,7 +25,7 @@ def _through(counter: FlowerCounter) -> Contender:
 
 
 def ours(backend: str) -> Contender:
-    return _through(load_model(ModelFile.load(STARTER), backend).counter)
+    return _through(load_model(ModelFile.load(BUILT_IN), backend).counter)
 
 
 def paper(device: str) -> Contender:
@@ -66,12 +66,10 @@ def paper_exported(device: str) -> Contender:
     from survey.models.onnx_runtime import BoundProgram, CpuProgram
     from survey_export.to_onnx import export_graph
     from survey_trainer.networks.checkpoint import Checkpoint
-    from survey_trainer.networks.network import PRESETS, build_network
+    from survey_trainer.networks.presets import PAPER
 
-    preset, network = (
-        PRESETS["paper"],
-        build_network("paper", "resnet50", PAPER_SPECIES),
-    )
+    preset = PAPER
+    network = preset.build(preset.backbone, PAPER_SPECIES, False)
     ground = np.array(render([], 0, (896, 800)).image)
     with torch.no_grad():  # Untrained batch norms let values grow past FP16's range.
         for _ in range(30):
@@ -85,11 +83,11 @@ def paper_exported(device: str) -> Contender:
         "max_tile_px": preset.max_tile_px,
         "objectness_weight": 0,
     }
-    card = ModelFile.load(STARTER).card.model_copy(
+    card = ModelFile.load(BUILT_IN).card.model_copy(
         update=config | {"pixels_per_m2": preset.max_pixels_per_m2}
     )
     model = ModelFile.parse(
-        pack(card, export_graph(Checkpoint(network, card))), STARTER
+        pack(card, export_graph(Checkpoint(network, card))), BUILT_IN
     )
     detector = (
         PerSizeDetector(
@@ -116,10 +114,10 @@ def our_gflop_per_megapixel() -> float:
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
-    from survey_trainer.networks.network import build_network
+    from survey_trainer.networks.presets import build_network
 
-    card = ModelFile.load(STARTER).card
-    network = build_network(card.preset, card.backbone, len(card.species)).eval()
+    card = ModelFile.load(BUILT_IN).card
+    network = build_network(card).eval()
     with torch.no_grad(), FlopCounterMode(display=False) as flops:
         network.rpn.head(list(network.backbone(torch.zeros(1, 3, 1024, 1024)).values()))
     return flops.get_total_flops() / 1024**2 / 1e3

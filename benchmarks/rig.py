@@ -19,7 +19,7 @@ import click
 import numpy as np
 
 from survey.demo.meadow import render, scatter
-from survey.models.file import STARTER, ModelFile
+from survey.models.file import BUILT_IN, ModelFile
 from survey.records.current import FrameState
 from survey.records.folder import SurveyFolder
 from survey.records.plot_list import plot_named
@@ -163,7 +163,7 @@ def main(shots: int, frames: int) -> None:
         survey = SurveyFolder(Path(scratch), create=True)
         progress = ProgressListener()
         queue = CountingQueue(
-            survey, ModelFile.load(STARTER), "auto", None, progress.problem
+            survey, ModelFile.load(BUILT_IN), "auto", None, progress.problem
         )
         rig = Rig(
             Intake(survey, RigSettings()),

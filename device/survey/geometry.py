@@ -1,4 +1,7 @@
-"""Sizes and boxes. A box is left, top, right, bottom; arrays of boxes have shape (n, 4)."""
+"""Sizes and boxes.
+
+A box is left, top, right, bottom, and an array of boxes has shape (n, 4).
+"""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +20,7 @@ class Size(NamedTuple):
     height: int
 
     @classmethod
-    def of(cls, pixels: Pixels) -> "Size":
+    def of(cls, pixels: NDArray[Any]) -> "Size":
         return cls(pixels.shape[1], pixels.shape[0])
 
     @property
@@ -26,7 +29,7 @@ class Size(NamedTuple):
 
     @property
     def xyxy(self) -> Floats:
-        """Multiplies boxes given as fractions of this size into pixels."""
+        """Width, height, width, height: the factors that turn fractions into a box."""
         return np.array([*self, *self], np.float32)
 
 
@@ -42,10 +45,10 @@ class Rect(NamedTuple):
 
     @property
     def offset(self) -> Floats:
-        """Added to boxes inside this rectangle, gives them in the frame's coordinates."""
+        """What to add to a box inside this rectangle, to place it in the frame."""
         return np.array([self.left, self.top] * 2, np.float32)
 
-    def crop(self, pixels: Pixels) -> Pixels:
+    def crop(self, pixels: NDArray[Any]) -> NDArray[Any]:
         return pixels[self.top : self.bottom, self.left : self.right]
 
     def clip(self, boxes: Floats) -> Floats:
@@ -71,12 +74,12 @@ def areas(boxes: Floats) -> Floats:
 
 
 def iou(first: Floats, second: Floats) -> Floats:
-    """Intersection over union of every pair, shape (len(first), len(second))."""
+    """Intersection over union of every pair. Shape (len(first), len(second))."""
     return paired_iou(first[:, None], second)
 
 
 def paired_iou(first: Floats, second: Floats) -> Floats:
-    """Of each box with its opposite number."""
+    """IoU of first[i] with second[i]. Both have shape (n, 4), or broadcast to it."""
     width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(
         first[..., 0], second[..., 0]
     )

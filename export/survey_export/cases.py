@@ -6,106 +6,118 @@ from itertools import cycle
 
 import numpy as np
 
+from survey.counting.counter import View
 from survey.counting.detector import pad
+from survey.counting.rescoring import UNKNOWN_OCCASION
 from survey.demo.meadow import render
 from survey.errors import SurveyError
 from survey.geometry import Floats, Ints, Pixels, Rect, Size, sides
-from survey.ground.footprint import working_size
+from survey.ground.footprint import Footprint, working_size
 from survey.imaging.photo import PAD_RGB
 from survey.models.card import ModelCard
 from survey.models.reference import TILE_PX
 from survey_trainer.datasets.model import LabelledPhoto
-from survey_trainer.evaluation.inference import in_model_terms
+from survey_trainer.evaluation.inference import in_model_terms, occasion_of
 
 CUT_OUTS = 200
+CUT_OUT_PHOTOS = 40
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    pixels: Pixels
+    """A picture as the counter takes it, and its true flowers."""
+
+    view: View
     boxes: Floats
     labels: Ints
 
 
+@dataclass(frozen=True, slots=True)
+class _Picture:
+    pixels: Pixels
+    boxes: Floats
+    labels: Ints
+
+    def as_case(self, card: ModelCard) -> Case:
+        size = Size.of(self.pixels)
+        footprint = Footprint.stated(size.pixels / card.pixels_per_m2)
+        view = View(self.pixels, size, footprint, UNKNOWN_OCCASION)
+        return Case(view, self.boxes, self.labels)
+
+
 def parity_cases(photos: Sequence[LabelledPhoto], card: ModelCard) -> Iterator[Case]:
-    """The photos; an empty one; and one packed with their flowers, wide enough to have a seam."""
-    yield from _cases(photos, card)
-    yield Case(
-        np.asarray(render([], 0, (640, 640)).image),
-        np.zeros((0, 4), np.float32),
-        np.zeros(0, int),
-    )
-    yield _crowded(_cut_outs(photos, card), Size(card.max_tile_px + 128, 640))
+    """The photos, an empty meadow, and a crowded one that is wider than a tile."""
+    yield from _photo_cases(photos, card)
+    ground = np.asarray(render([], 0, (640, 640)).image)
+    empty = _Picture(ground, np.zeros((0, 4), np.float32), np.zeros(0, int))
+    yield empty.as_case(card)
+    wide = Size(card.max_tile_px + 128, 640)
+    yield _crowded(_cut_outs(photos, card), wide).as_case(card)
 
 
 def reference_tiles(
     photos: Sequence[LabelledPhoto], card: ModelCard
 ) -> dict[str, Pixels]:
-    """With a margin of padding, so that a back end that pads them further sees much the same."""
-    cut_outs = sorted(_cut_outs(photos, card), key=lambda case: case.pixels.size)
+    """The self-test's tiles: one crowded with flowers, and one with the largest.
+
+    They end in a margin, so a back end that pads them further sees much the same.
+    """
+    cut_outs = sorted(_cut_outs(photos, card), key=lambda picture: picture.pixels.size)
+    largest_quarter = cut_outs[len(cut_outs) * 3 // 4 :]
     room = Size(TILE_PX - 64, TILE_PX - 64)
-    tiles = {
-        "crowded": _crowded(cut_outs, room),
-        "large": _crowded(cut_outs[len(cut_outs) * 3 // 4 :], room),
-    }
+    tile = Size(TILE_PX, TILE_PX)
     return {
-        name: pad(case.pixels, Size(TILE_PX, TILE_PX)) for name, case in tiles.items()
+        "crowded": pad(_crowded(cut_outs, room).pixels, tile),
+        "large": pad(_crowded(largest_quarter, room).pixels, tile),
     }
 
 
-def _cases(photos: Sequence[LabelledPhoto], card: ModelCard) -> Iterator[Case]:
+def _photo_cases(photos: Sequence[LabelledPhoto], card: ModelCard) -> Iterator[Case]:
     for photo in in_model_terms(photos, card):
         size = working_size(photo.size, photo.footprint, card.pixels_per_m2)
-        yield Case(
-            photo.decode(size),
-            photo.boxes / photo.size.xyxy * size.xyxy,
-            photo.labels(card.species),
-        )
+        view = View(photo.decode(size), size, photo.footprint, occasion_of(photo))
+        boxes = photo.boxes / photo.size.xyxy * size.xyxy
+        yield Case(view, boxes, photo.labels(card.species))
 
 
-def _cut_outs(photos: Sequence[LabelledPhoto], card: ModelCard) -> list[Case]:
-    """Single flowers with a little of their surroundings, from up to 40 photos."""
+def _cut_outs(photos: Sequence[LabelledPhoto], card: ModelCard) -> list[_Picture]:
+    """An even sample of single flowers, each with a little of its surroundings."""
     flowering = [photo for photo in photos if photo.names]
-    flowering = flowering[:: max(1, len(flowering) // 40)]
+    flowering = flowering[:: max(1, len(flowering) // CUT_OUT_PHOTOS)]
     cut_outs = []
-    for case in _cases(flowering, card):
-        for index in range(
-            0, len(case.boxes), 1 + len(case.boxes) * len(flowering) // CUT_OUTS
-        ):
-            box = case.boxes[index : index + 1]
-            around = box + np.array([-1, -1, 1, 1]) * (2 + 0.1 * sides(box).max())
-            rect = Rect(
-                *Rect(0, 0, *Size.of(case.pixels)).clip(around)[0].astype(int).tolist()
-            )
-            cut_outs.append(
-                Case(
-                    rect.crop(case.pixels).copy(),
-                    box - rect.offset,
-                    case.labels[index : index + 1],
-                )
-            )
+    for case in _photo_cases(flowering, card):
+        whole = Rect(0, 0, *case.view.full_size)
+        step = 1 + len(case.boxes) * len(flowering) // CUT_OUTS
+        for index in range(0, len(case.boxes), step):
+            box = case.boxes[[index]]
+            margin = np.array([-1, -1, 1, 1]) * (2 + 0.1 * sides(box).max())
+            rect = Rect(*whole.clip(box + margin)[0].astype(int).tolist())
+            pixels = rect.crop(case.view.pixels).copy()
+            cut_outs.append(_Picture(pixels, box - rect.offset, case.labels[[index]]))
     if not cut_outs:
         raise SurveyError("the labelled photos hold no flower of the model's species")
     return cut_outs
 
 
-def _crowded(cut_outs: Sequence[Case], size: Size) -> Case:
-    """Rows of cut-outs, over and over, until the picture is full."""
+def _crowded(cut_outs: Sequence[_Picture], size: Size) -> _Picture:
+    """Lays the cut-outs in rows, over and over, until the picture is full."""
     pixels = np.full((size.height, size.width, 3), PAD_RGB, np.uint8)
     boxes: list[Floats] = []
     labels: list[Ints] = []
-    left = top = bottom = 0
-    for case in cycle(sorted(cut_outs, key=lambda case: case.pixels.shape[0])):
-        width, height = Size.of(case.pixels)
-        if left and left + width > size.width:
-            left, top = 0, bottom
+    left = top = row_bottom = 0
+    for cut_out in cycle(sorted(cut_outs, key=lambda picture: len(picture.pixels))):
+        width, height = Size.of(cut_out.pixels)
+        if left > 0 and left + width > size.width:
+            left = 0
+            top = row_bottom
         if boxes and top + height > size.height:
             break
-        place = Rect(
-            left, top, min(left + width, size.width), min(top + height, size.height)
-        )
-        place.crop(pixels)[:] = Rect(0, 0, *place.size).crop(case.pixels)
-        boxes.append(place.clip(case.boxes + place.offset))
-        labels.append(case.labels)
-        left, bottom = place.right, max(bottom, place.bottom)
-    return Case(pixels, np.concatenate(boxes), np.concatenate(labels))
+        right = min(left + width, size.width)
+        bottom = min(top + height, size.height)
+        place = Rect(left, top, right, bottom)
+        place.crop(pixels)[:] = Rect(0, 0, *place.size).crop(cut_out.pixels)
+        boxes.append(place.clip(cut_out.boxes + place.offset))
+        labels.append(cut_out.labels)
+        left = right
+        row_bottom = max(row_bottom, bottom)
+    return _Picture(pixels, np.concatenate(boxes), np.concatenate(labels))

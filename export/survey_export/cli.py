@@ -115,9 +115,9 @@ def tensorrt(model: Path | None, photo: Path | None, area_m2: float | None) -> N
     from survey.ground.footprint import Footprint
     from survey.imaging.photo import Photo
     from survey.models.backends import load_model
-    from survey.models.file import STARTER, ModelFile
+    from survey.models.file import BUILT_IN, ModelFile
 
-    loaded = load_model(ModelFile.load(model or STARTER), "tensorrt")
+    loaded = load_model(ModelFile.load(model or BUILT_IN), "tensorrt")
     if photo:
         loaded.counter.count(
             loaded.counter.view(Photo.open(photo), Footprint.stated(area_m2))

@@ -24,7 +24,10 @@ BFLOAT16 = "bfloat16"
 def parity_photos(
     checkpoint: Path, datasets: Sequence[Path], area_m2: float | None
 ) -> list[LabelledPhoto]:
-    """The datasets' validation photos, or all if they have none; by default, those of the training run."""
+    """The datasets' validation photos, or all of them if there is no such split.
+
+    With no datasets, they are the validation photos of the training run.
+    """
     own = checkpoint_file(checkpoint).with_name(VALIDATION_NAME)
     if not datasets and not own.exists():
         raise SurveyError(
@@ -40,7 +43,11 @@ def build_model(
     reference_photos: Sequence[LabelledPhoto],
     path: Path,
 ) -> tuple[bytes, Parity]:
-    """A model that fails only in bfloat16 is still good: its card then keeps it off that back end."""
+    """Exports a checkpoint, and returns the model file's bytes and its parity.
+
+    A model that fails only in bfloat16 is still good. Its card then keeps it off
+    that back end.
+    """
     reference = record_reference(
         checkpoint.counter(), reference_tiles(reference_photos, checkpoint.card)
     )
@@ -61,22 +68,22 @@ def check_parity(
     photos: Sequence[LabelledPhoto],
     backend: str | None = None,
 ) -> Parity:
-    """On one back end or, by default, in each precision on the CPU."""
+    """Runs the gate on one back end or, by default, in each precision on the CPU."""
     if model.card.species != checkpoint.card.species:
         raise SurveyError(
             f"{model.path} was not made from this checkpoint: their species differ"
         )
-    exported = (
-        {backend: load_model(model, backend).counter}
-        if backend
-        else _cpu_counters(model)
-    )
+    exported = _exported_counters(model, backend)
     return compare(
         checkpoint.counter(), exported, parity_cases(photos, checkpoint.card)
     )
 
 
-def _cpu_counters(model: ModelFile) -> dict[str, FlowerCounter]:
+def _exported_counters(
+    model: ModelFile, backend: str | None
+) -> dict[str, FlowerCounter]:
+    if backend:
+        return {backend: load_model(model, backend).counter}
     programs: dict[str, Program] = {
         precision: CpuProgram(model, precision) for precision in PRECISIONS
     }

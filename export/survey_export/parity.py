@@ -1,11 +1,13 @@
-"""The gate: an exported graph must count what torchvision counts, through the same counter."""
+"""The parity gate: an exported graph must count what torchvision counts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from survey.counting.config import CountingConfig
 from survey.counting.counter import FlowerCounter
+from survey.names import UNKNOWN_FLOWER
 from survey_export.cases import Case
 from survey_trainer.evaluation import metrics
 
@@ -17,6 +19,8 @@ MAX_SPECIES_CHANGE_FCUS = 2
 
 @dataclass(frozen=True, slots=True)
 class Tally:
+    """What one counter made of all the cases."""
+
     ap50: float
     totals: dict[str, int]
 
@@ -43,37 +47,37 @@ def compare(
     exported: Mapping[str, FlowerCounter],
     cases: Iterable[Case],
 ) -> Parity:
+    """Counts every case as the field does, with second looks and rescoring."""
     counters = [reference, *exported.values()]
-    outcomes = [
-        [
-            metrics.PhotoOutcome(counter.detect(case.pixels), case.boxes, case.labels)
-            for counter in counters
-        ]
-        for case in cases
+    outcomes: list[list[metrics.PhotoOutcome]] = [[] for _ in counters]
+    for case in cases:
+        for counter, own in zip(counters, outcomes, strict=True):
+            found = counter.candidates(case.view)
+            own.append(metrics.PhotoOutcome(found, case.boxes, case.labels))
+    expected, *tallies = [
+        _tally(own, counter.config)
+        for counter, own in zip(counters, outcomes, strict=True)
     ]
-    tallies = []
-    for counter, own in zip(counters, zip(*outcomes, strict=True), strict=True):
-        counted, true = metrics.count_tables(own, counter.config.thresholds)
-        totals = dict(
-            zip(counter.config.species, counted.sum(axis=0).tolist(), strict=True)
-        )
-        # By boxes: in a plain mean, one flower of a rare species would decide.
-        ap50 = np.nansum(metrics.average_precision(own)[0] * true.sum(axis=0)) / max(
-            1, true.sum()
-        )
-        tallies.append(Tally(float(ap50), totals))
-    return Parity(tallies[0], dict(zip(exported, tallies[1:], strict=True)))
+    return Parity(expected, dict(zip(exported, tallies, strict=True)))
+
+
+def _tally(outcomes: Sequence[metrics.PhotoOutcome], config: CountingConfig) -> Tally:
+    counted, true = metrics.count_tables(outcomes, config.thresholds)
+    totals = dict(zip(config.species, counted.sum(axis=0).tolist(), strict=True))
+    flowers = sum(len(outcome.found.above(config.thresholds)) for outcome in outcomes)
+    totals.setdefault(UNKNOWN_FLOWER, flowers - int(counted.sum()))
+    # Species are weighted by their boxes, or one flower of a rare one would decide.
+    weighted = metrics.average_precision(outcomes)[0] * true.sum(axis=0)
+    return Tally(float(np.nansum(weighted) / max(1, true.sum())), totals)
 
 
 def _differences(reference: Tally, exported: Tally) -> Iterable[str]:
     if reference.ap50 - exported.ap50 > MAX_AP50_LOSS:
         yield f"AP50 falls from {reference.ap50:.3f} to {exported.ap50:.3f}"
-    if abs(exported.total - reference.total) > max(
-        MAX_TOTAL_CHANGE * reference.total, 1
-    ):
+    allowed = max(MAX_TOTAL_CHANGE * reference.total, 1)
+    if abs(exported.total - reference.total) > allowed:
         yield f"the total count changes from {reference.total} to {exported.total}"
     for species, expected in reference.totals.items():
-        if abs(exported.totals[species] - expected) > max(
-            MAX_SPECIES_CHANGE * expected, MAX_SPECIES_CHANGE_FCUS
-        ):
+        allowed = max(MAX_SPECIES_CHANGE * expected, MAX_SPECIES_CHANGE_FCUS)
+        if abs(exported.totals[species] - expected) > allowed:
             yield f"{species} changes from {expected} to {exported.totals[species]}"

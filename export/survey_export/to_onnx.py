@@ -20,6 +20,7 @@ from torchvision.models.detection import FasterRCNN
 from survey.models.graph import FEATURES, PROPOSALS_PER_RUN, RESULTS
 from survey_export.stages import Classify, Features
 from survey_trainer.networks.checkpoint import Checkpoint
+from survey_trainer.networks.folding import norms_after_convolutions
 
 OPSET = 18
 IR_VERSION = 9
@@ -78,7 +79,7 @@ def _with_batch_norms_folded(original: FasterRCNN) -> FasterRCNN:
     network = copy.deepcopy(original).cpu().eval()
     network = network.to(memory_format=torch.contiguous_format)
     names = {module: name for name, module in network.named_modules()}
-    for conv, norm in _conv_norm_pairs(network):
+    for norm, conv in norms_after_convolutions(network).items():
         conv.weight, conv.bias = fuse_conv_bn_weights(
             conv.weight,
             conv.bias,
@@ -91,36 +92,6 @@ def _with_batch_norms_folded(original: FasterRCNN) -> FasterRCNN:
         # timm's batch norms include the activation, which has to stay.
         network.set_submodule(names[norm], getattr(norm, "act", nn.Identity()))
     return network
-
-
-def _conv_norm_pairs(network: FasterRCNN) -> list[tuple[Any, Any]]:
-    """Run the network, to find each batch norm that takes a convolution's output."""
-    calls: list[tuple[nn.Module, Tensor, Tensor]] = []
-
-    def record(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        calls.append((module, inputs[0], output))
-
-    hooks = [
-        module.register_forward_hook(record)
-        for module in network.modules()
-        if isinstance(module, nn.Conv2d | nn.BatchNorm2d)
-    ]
-    with torch.no_grad():
-        network.backbone(torch.zeros(1, 3, 64, 64))
-        network.roi_heads.box_head(torch.zeros(1, network.backbone.out_channels, 7, 7))
-    for hook in hooks:
-        hook.remove()
-
-    conv_by_output = {
-        id(output): module
-        for module, _, output in calls
-        if isinstance(module, nn.Conv2d)
-    }
-    return [
-        (conv_by_output[id(source)], module)
-        for module, source, _ in calls
-        if isinstance(module, nn.BatchNorm2d) and id(source) in conv_by_output
-    ]
 
 
 def _trace(

@@ -1,12 +1,17 @@
 import zipfile
+from collections import Counter
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
 import pytest
+import torch
 from onnx import numpy_helper
 
-from helpers import box, lines, run
+from helpers import box, lines, meadow, run
+from survey.counting.config import Rescoring
+from survey.counting.counter import FlowerCounter
 from survey.counting.detections import Detections
 from survey.models.file import STAGES, ModelFile, pack
 from survey.models.graph import PROPOSALS_PER_RUN
@@ -15,7 +20,10 @@ from survey_export.cases import Case, parity_cases
 from survey_export.cli import main
 from survey_export.parity import Parity, Tally, compare
 from survey_trainer.cli import main as train
+from survey_trainer.datasets.reader import read_datasets
 from survey_trainer.networks.checkpoint import Checkpoint
+from survey_trainer.networks.folding import measure_norms
+from survey_trainer.networks.weights import load_parent
 
 
 def test_both_precisions_count_what_torchvision_counts(trained, exported):
@@ -31,15 +39,62 @@ def test_the_trainers_figure_is_the_figure_in_the_field(dataset, trained, export
         for m in (trained, exported)
     )
     assert after["ap50"] == pytest.approx(before["ap50"], abs=0.01)
-    counted = lines(
-        "count",
-        *[worst["photo"] for worst in after["worst_photos"]] or [dataset],
-        "--model",
-        exported,
+    (everything,) = lines(
+        "evaluate", dataset, "--model", exported, "--split", "all", command=train
     )
-    for worst, line in zip(after["worst_photos"], counted, strict=False):
-        assert len(line["detections"]) == worst["counted"]
-    assert "notice" not in counted[0]
+    in_the_field = Counter()
+    for line in lines("count", dataset, "--model", exported):
+        in_the_field.update(line["counts"])
+        assert "notice" not in line
+    for name, figures in everything["species"].items():
+        assert in_the_field[name] == figures["counted"] > 50
+
+
+def test_a_model_file_gives_back_the_network_that_it_was_made_from(trained, exported):
+    pixels = np.array(meadow({"daisy": 3, "rose": 3}, size=(384, 320)).image)
+    original = Checkpoint.load(trained)
+    restored = load_parent(exported)
+    measure_norms(restored.network, [torch.from_numpy(pixels).permute(2, 0, 1)])
+    expected = original.counter().detector.scan(pixels)
+    found = restored.counter().detector.scan(pixels)
+    assert found.objectness == pytest.approx(expected.objectness, abs=0.1)
+    proposals = np.array([[10, 20, 60, 70], [100, 50, 220, 180]], np.float32)
+    assert found.classify(proposals).class_scores == pytest.approx(
+        expected.classify(proposals).class_scores, abs=0.02
+    )
+    # In training, the norms use each batch's own statistics.
+    batch, _ = restored.network.transform([torch.tensor(pixels).permute(2, 0, 1) / 255])
+    before = restored.network.backbone(batch.tensors)["0"]
+    for module in restored.network.modules():
+        module.train(isinstance(module, torch.nn.BatchNorm2d))
+    after = restored.network.backbone(batch.tensors)["0"]
+    assert (after - before).abs().mean() < 0.05 * before.abs().mean()
+
+
+def test_the_gate_runs_the_second_look_and_rescoring(dataset, trained):
+    checkpoint = Checkpoint.load(trained)
+    plain = checkpoint.card.model_copy(
+        update={"second_look_below_pixels_per_m2": 0, "rescoring": Rescoring()}
+    )
+    photos = [photo for photo in read_datasets([dataset]).photos if photo.names]
+    case = next(parity_cases(photos, plain))
+    assert case.view.occasion.habitat == "Marsh"
+
+    # Its species are all tied, so that only rescoring can name one.
+    for parameter in checkpoint.network.roi_heads.box_predictor.cls_score.parameters():
+        parameter.data[2:] = parameter.data[1]
+    detector = Mock(wraps=checkpoint.counter().detector)
+    field = plain.model_copy(
+        update={
+            "thresholds": (0.3,) * 3,
+            "second_look_below_pixels_per_m2": 1e9,
+            "rescoring": Rescoring(habitat=1, by_habitat={"marsh": (9, 1, 1)}),
+        }
+    )
+    tally = compare(FlowerCounter(detector, field), {}, [case]).reference
+    assert tally.totals["daisy"] == tally.total > 0
+    widths = [call.args[0].shape[1] for call in detector.scan.call_args_list]
+    assert widths == [384, round(384 * 1.4)]
 
 
 def test_an_empty_photo_and_a_crowded_one_with_a_seam_are_always_among_the_cases(
@@ -51,7 +106,7 @@ def test_an_empty_photo_and_a_crowded_one_with_a_seam_are_always_among_the_cases
     )
     assert len(empty.boxes) == 0
     assert len(crowded.boxes) > 2 * PROPOSALS_PER_RUN
-    assert crowded.pixels.shape[1] > card.max_tile_px
+    assert crowded.view.pixels.shape[1] > card.max_tile_px
 
 
 def broken(exported, stage, is_target, change):
@@ -122,9 +177,8 @@ def test_one_flower_of_a_rare_species_does_not_decide_the_gate():
     config = SimpleNamespace(species=("common", "rare"), thresholds=(0.5, 0.5))
 
     def finding(found):
-        return SimpleNamespace(
-            config=config, detect=lambda _: Detections(boxes, np.eye(2)[labels])[found]
-        )
+        everything = Detections.from_class_scores(boxes, np.eye(2)[labels])
+        return SimpleNamespace(config=config, candidates=lambda _: everything[found])
 
     exported = {
         "one less": finding(np.arange(299)),

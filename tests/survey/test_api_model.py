@@ -1,6 +1,7 @@
 """`survey.Model` counts a photo in whatever form it is given."""
 
 import io
+import json
 import re
 import subprocess
 import sys
@@ -56,10 +57,7 @@ def test_the_api_and_both_commands_find_the_same_flowers(model, tmp_path):
     counted = model.count(str(jpeg), area_m2=0.05)
     (printed,) = lines("count", jpeg, "--area-m2", 0.05)
     (logged,) = lines("capture", "--source", jpeg, "--area-m2", 0.05)
-    detections = [
-        {"species": flower.species, "score": flower.score, "box": list(flower.box)}
-        for flower in counted.detections
-    ]
+    detections = json.loads(json.dumps(counted.to_dict()["detections"]))
     assert detections
     assert detections == printed["detections"] == logged["detections"]
     assert counted.counts == printed["counts"]
@@ -206,11 +204,12 @@ import os, signal, sys, threading
 def state():
     return signal.getsignal(signal.SIGINT), os.nice(0), threading.active_count()
 
+sys.modules["pandas"] = None  # As if it were not installed.
 before = state()
 import survey
 with survey.Survey.open({str(tmp_path / "survey")!r}) as s:
     assert s.add_photos({str(photo)!r})[0].counts
 assert state() == before
-assert not {{"pandas", "torch"}} & set(sys.modules)
+assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -10,7 +10,7 @@ from PIL import Image, ImageFilter
 
 from helpers import MODEL_ID, NOON, lines, log, write_meadow
 from survey import NotAssessed, Survey, SurveyError
-from survey.models.file import STARTER, ModelFile, pack
+from survey.models.file import BUILT_IN, ModelFile, pack
 from survey.records.entries import ModelEntry
 
 MANUAL = Path(__file__).parents[2] / "docs/python.md"
@@ -26,7 +26,7 @@ def card(tmp_path):
 @pytest.fixture
 def new_model(tmp_path):
     """The built-in model under another name, and so with another id."""
-    built_in = ModelFile.load(STARTER)
+    built_in = ModelFile.load(BUILT_IN)
     card = built_in.card.model_copy(update={"name": "new", "trial_only": False})
     (tmp_path / "new.wfm").write_bytes(pack(card, built_in.members))
     return tmp_path / "new.wfm"

@@ -12,14 +12,14 @@ from survey.errors import NotAssessed, SurveyError
 from survey.geometry import Size
 from survey.models import open_vino
 from survey.models.backends import load_model
-from survey.models.file import PRECISIONS, STAGES, STARTER, ModelFile, pack
+from survey.models.file import BUILT_IN, PRECISIONS, STAGES, ModelFile, pack
 from survey.models.graph import GraphDetector, dimensions
 from survey.models.onnx_runtime import CPU, BoundProgram
 from survey.models.reference import self_test
 from survey.models.tensor_rt import build_engine
 from survey_export.cli import main as export
 
-MODEL = ModelFile.load(STARTER)
+MODEL = ModelFile.load(BUILT_IN)
 TRUTH = {"daisy": 4, "rose": 2}
 
 
@@ -41,7 +41,7 @@ def photo(tmp_path):
 
 
 def test_the_starter_model_is_small_and_says_what_it_is():
-    assert STARTER.stat().st_size <= 15e6
+    assert BUILT_IN.stat().st_size <= 15e6
     assert (
         MODEL.card.pixels_per_m2,
         len(MODEL.card.species),
@@ -113,9 +113,13 @@ def test_bfloat16_is_used_only_for_a_model_that_passed_parity_in_it():
         for name in ("openvino", "cpu")
     )
     assert len(fast) == len(exact) == 30
-    assert 0 < np.abs(np.sort(fast.scores) - np.sort(exact.scores)).max() < 0.05
+    assert (
+        0
+        < np.abs(np.sort(fast.flower_scores) - np.sort(exact.flower_scores)).max()
+        < 0.05
+    )
     unproven = ModelFile.parse(
-        pack(MODEL.card.model_copy(update={"bfloat16": False}), MODEL.members), STARTER
+        pack(MODEL.card.model_copy(update={"bfloat16": False}), MODEL.members), BUILT_IN
     )
     assert load_model(unproven).backend.name != "openvino"
     with pytest.raises(SurveyError, match="parity gate"):
@@ -178,14 +182,14 @@ def test_a_model_that_does_not_reproduce_its_reference_is_refused():
         "reference/crowded.jpg": MODEL.member("reference/large.jpg"),
     }
     with pytest.raises(SurveyError, match="self-test"):
-        load_model(ModelFile.parse(pack(MODEL.card, members), STARTER), "cpu")
+        load_model(ModelFile.parse(pack(MODEL.card, members), BUILT_IN), "cpu")
 
 
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
         (b"", "not a model file"),
-        (STARTER.read_bytes()[:100000], "damaged"),
+        (BUILT_IN.read_bytes()[:100000], "damaged"),
         (
             pack(MODEL.card.model_copy(update={"format_version": 99}), {}),
             "newer release",

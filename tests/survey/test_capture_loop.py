@@ -16,7 +16,7 @@ from helpers import lines, meadow, run, write_meadow
 from survey.errors import SurveyError
 from survey.ground.position import Position
 from survey.importing.plots import import_plots
-from survey.models.file import STARTER, ModelFile
+from survey.models.file import BUILT_IN, ModelFile
 from survey.records.assessing import Assessor
 from survey.records.plot_list import plot_named
 from survey.rig import cameras, watching, wiring
@@ -68,7 +68,7 @@ def rig(survey, heard):
         problem=heard.problems.append,
     )
     queue = CountingQueue(
-        survey, ModelFile.load(STARTER), "cpu", None, listener.problem
+        survey, ModelFile.load(BUILT_IN), "cpu", None, listener.problem
     )
     intake = Intake(survey, RigSettings(gpsd=""), area_m2=0.02)
     return Rig(

@@ -15,7 +15,7 @@ from survey.geometry import Size, iou
 from survey.ground.footprint import Footprint
 from survey.imaging.photo import Photo
 from survey.models.backends import load_model
-from survey.models.file import STARTER, ModelFile
+from survey.models.file import BUILT_IN, ModelFile
 
 TRUTH = {"daisy": 5, "dandelion": 3, "tulip": 1}
 
@@ -33,7 +33,7 @@ def test_count_prints_the_documented_json_and_logs_nothing(photo, tmp_path):
         1.0,
         TRUTH,
     )
-    assert {"species", "score", "box"} == set(line["detections"][0])
+    assert {"species", "score", "box", "species_scores"} == set(line["detections"][0])
     assert "trying the tool" in line["notice"]
     assert not (tmp_path / "home").exists()
 
@@ -61,7 +61,7 @@ def test_704_flowers_in_a_30_megapixel_frame_count_within_one_percent(tmp_path):
 
 
 def test_flowers_of_65_to_750_px_on_seams_and_a_corner_count_once():
-    counter = load_model(ModelFile.load(STARTER), "cpu").counter
+    counter = load_model(ModelFile.load(BUILT_IN), "cpu").counter
     counter, size = (
         replace(
             counter, config=counter.config.model_copy(update={"max_tile_px": 2560})

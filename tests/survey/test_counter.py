@@ -74,7 +74,7 @@ class Oracle:
             scores = np.eye(3)[
                 self.rng.integers(3, size=len(proposals))
             ] * self.rng.uniform(0.6, 1, (len(proposals), 1))
-            return Detections(proposals, scores)
+            return Detections.from_class_scores(proposals, scores)
 
         return Scan(size, objectness, anchor_boxes, classify)
 
@@ -154,6 +154,66 @@ def test_two_flowers_on_a_seam_stay_two(second):
             )
             == 2
         )
+
+
+def fixed_detector(*tiles):
+    """Finds in each tile, in turn, the given pairs of a box and its class scores."""
+    remaining = list(tiles)
+
+    def scan(tile):
+        boxes, class_scores = map(np.array, zip(*remaining.pop(0), strict=True))
+        size = padded_size(Size.of(tile), 32)
+        corners = cell_corners(size)
+        objectness = np.full((len(corners), 1), -9.0)
+        objectness[: len(boxes)] = 9
+        anchor_boxes = np.zeros((len(corners), 4))
+        anchor_boxes[: len(boxes)] = boxes - corners[: len(boxes)]
+
+        def classify(proposals):
+            own = iou(proposals, boxes).argmax(axis=1)
+            return Detections.from_class_scores(proposals, class_scores[own])
+
+        return Scan(size, objectness, anchor_boxes, classify)
+
+    return SimpleNamespace(scan=scan)
+
+
+def counted(size, *tiles):
+    config = CONFIG.model_copy(update={"objectness_weight": 0})
+    pixels = np.zeros((size.height, size.width, 3), np.uint8)
+    found = FlowerCounter(fixed_detector(*tiles), config).detect(pixels)
+    return found.above(config.thresholds)
+
+
+def test_a_sure_flower_of_unsure_species_counts_without_a_name():
+    found = counted(Size(300, 300), [((10, 10, 60, 60), (0.49, 0.49, 0))])
+    assert found.flower_scores == pytest.approx([0.98])
+    assert found.named(CONFIG.thresholds).tolist() == [False]
+
+
+def test_of_two_boxes_on_a_flower_the_one_surer_of_a_flower_is_kept():
+    unsure_species = ((10, 10, 60, 60), (0.49, 0.49, 0))
+    unsure_flower = ((22, 10, 72, 60), (0, 0, 0.6))
+    found = counted(Size(300, 300), [unsure_flower, unsure_species])
+    assert found.flower_scores == pytest.approx([0.98])
+
+
+@pytest.mark.parametrize("from_seam_px", [-30, 30])
+@pytest.mark.parametrize("scores", [(0.9, 0.2), (0.2, 0.9)])
+def test_where_two_tiles_disagree_on_a_flower_the_one_that_owns_it_decides(
+    scores, from_seam_px
+):
+    size = Size(2100, 300)
+    left, right = tiles_of(size)
+    x = left.core[2] + from_seam_px
+    box = np.array([x - 25, 100, x + 25, 150])
+    found = counted(
+        size,
+        [(box, (scores[0], 0, 0))],
+        [(box - right.rect.offset, (scores[1], 0, 0))],
+    )
+    owners_score = scores[0] if from_seam_px < 0 else scores[1]
+    assert len(found) == (1 if owners_score > 0.5 else 0)
 
 
 def test_five_thousand_small_flowers_in_one_tile_are_all_counted():

@@ -1,8 +1,8 @@
 import pytest
 
 from helpers import count_entry, lines, log, run, write_meadow
-from survey.models.card import TRIAL_NOTICE
-from survey.models.file import STARTER, ModelFile, pack
+from survey.models.file import BUILT_IN, ModelFile, pack
+from survey.models.notices import TRIAL_NOTICE
 from survey.records.assessing import Assessor
 from survey.records.corrections import Edit
 from survey.records.entries import Count, ModelEntry
@@ -11,7 +11,7 @@ from survey.records.entries import Count, ModelEntry
 @pytest.fixture
 def real_model(tmp_path):
     """The starter, with its daisies renamed and not for trial only."""
-    starter, path = ModelFile.load(STARTER), tmp_path / "real.wfm"
+    starter, path = ModelFile.load(BUILT_IN), tmp_path / "real.wfm"
     species = ("Bellis perennis", *starter.card.species[1:])
     card = starter.card.model_copy(
         update={"name": "real", "trial_only": False, "species": species}

@@ -18,7 +18,7 @@ from helpers import MODEL_ID, NOON, box, count_entry, lines, log, run
 from survey.analysis import figures
 from survey.analysis.summary import summarise
 from survey.ground.position import Position
-from survey.models.card import TRIAL_NOTICE
+from survey.models.notices import TRIAL_NOTICE
 from survey.records.corrections import Edit
 from survey.records.entries import ModelEntry, Plot, Species
 from survey.records.folder import SurveyFolder

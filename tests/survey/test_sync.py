@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from helpers import box, count_entry, lines, log, run, write_meadow
-from survey.models.file import STARTER, ModelFile, pack
+from survey.models.file import BUILT_IN, ModelFile, pack
 from survey.records import exchange
 from survey.records.backup import back_up
 from survey.records.corrections import Edit
@@ -312,7 +312,7 @@ def test_a_damaged_photo_is_reported_and_never_confirmed(make):
 
 
 def real_model(path, **members):
-    starter = ModelFile.load(STARTER)
+    starter = ModelFile.load(BUILT_IN)
     path.write_bytes(
         pack(
             starter.card.model_copy(update={"trial_only": False, "name": path.stem}),

@@ -13,15 +13,16 @@ import pytest
 import torch
 import torchvision
 
+import survey_trainer
 from helpers import TINY, lines, run, write_dataset
 from survey.errors import SurveyError
 from survey.imaging.photo import Photo
 from survey_trainer.cli import main
 from survey_trainer.datasets.reader import read_datasets
 from survey_trainer.networks.checkpoint import Checkpoint
-from survey_trainer.networks.weights import starting_network
+from survey_trainer.networks.weights import pretrained_network
 from survey_trainer.training.crops import Crops
-from survey_trainer.training.loop import paper_would_stop
+from survey_trainer.training.optimising import paper_would_stop
 from survey_trainer.training.photo_cache import PhotoCache
 
 SURVEY_TRAIN = Path(sys.executable).with_name("survey-train")
@@ -33,10 +34,8 @@ def test_a_fitted_model_finds_flowers_in_photos_it_has_not_seen(
     run(
         "evaluate", dataset, "--model", trained, "-o", tmp_path / "e.html", command=main
     )
-    scores, card = (
-        json.loads((tmp_path / "e.json").read_text()),
-        Checkpoint.load(trained).card,
-    )
+    scores = json.loads((tmp_path / "e.json").read_text())
+    card = Checkpoint.load(trained).card
     assert scores["ap50"] > 0.7
     assert scores["photos"] == 30 - len(card.photos["train"]) - len(
         card.photos["valid"]
@@ -69,7 +68,8 @@ def test_crops_decode_each_photo_once_and_favour_rare_species(
     photos[0] = replace(
         photos[0], boxes=np.array([[99, 99, 140, 140]], np.float32), names=("rare",)
     )
-    decoded, decode = Counter(), Photo.decode
+    decoded = Counter()
+    decode = Photo.decode
     monkeypatch.setattr(
         Photo,
         "decode",
@@ -146,34 +146,23 @@ def test_two_processes_share_the_training(dataset, trained, tmp_path):
     )
 
 
-def test_fine_tuning_adds_a_species_and_keeps_what_was_learnt(trained, tmp_path):
-    write_dataset(tmp_path / "new", 14, ("rose", "sunflower", "daisy"), first_seed=200)
-    result = run(
-        "fit",
-        tmp_path / "new",
-        "--from",
-        trained,
-        "--crop-px",
-        128,
-        "--crops",
-        64,
-        "-o",
-        tmp_path / "run",
-        command=main,
-    )
+@pytest.mark.parametrize("parent", ["trained", "exported"])
+def test_fine_tuning_adds_a_species_and_keeps_what_was_learnt(
+    parent, request, tmp_path
+):
+    """Four steps cannot teach a species, so the known ones must be inherited."""
+    new = write_dataset(tmp_path / "new", 14, ("rose", "sunflower", "daisy"), 200)
+    short = ["--crop-px", 128, "--crops", 32, "-o", tmp_path / "run"]
+    parent_path = request.getfixturevalue(parent)
+    result = run("fit", new, "--from", parent_path, *short, command=main)
     assert "dandelion: no boxes here" in result.stderr
-    parent, card = Checkpoint.load(trained), Checkpoint.load(tmp_path / "run").card
-    assert (card.species, card.credits) == (
-        ("daisy", "rose", "sunflower"),
-        ("Rendered",),
-    )
-    inherited = starting_network(
-        card, None, parent
-    ).roi_heads.box_predictor.cls_score.weight
-    assert torch.equal(
-        inherited[:3],
-        parent.network.roi_heads.box_predictor.cls_score.weight[[0, 1, 3]],
-    )
+
+    unseen = write_dataset(tmp_path / "unseen", 4, ("rose", "daisy"), 301)
+    evaluation = survey_trainer.evaluate(unseen, tmp_path / "run")
+    assert evaluation.card.species == ("daisy", "rose", "sunflower")
+    assert evaluation.card.credits == ("Rendered",)
+    assert evaluation.scores["species"]["daisy"]["ap50"] > 0.6
+    assert evaluation.scores["species"]["rose"]["ap50"] > 0.6
 
 
 class Payload:
@@ -189,7 +178,7 @@ def test_no_checkpoint_or_weights_file_can_run_code(dataset, trained, tmp_path):
     with pytest.raises(SurveyError, match="not a checkpoint"):
         Checkpoint.load(tmp_path / "bad.pt")
     with pytest.raises(SurveyError, match="plain weights"):
-        starting_network(Checkpoint.load(trained).card, str(tmp_path / "bad.pt"), None)
+        pretrained_network(Checkpoint.load(trained).card, str(tmp_path / "bad.pt"))
     assert not (tmp_path / "ran").exists()
 
 
@@ -216,7 +205,7 @@ def test_the_paper_preset_starts_from_named_weights(trained, tmp_path, whole_det
     )
     torch.save(source.state_dict(), tmp_path / "w.pth")
     card = Checkpoint.load(trained).card.model_copy(update={"preset": "paper"})
-    network = starting_network(card, str(tmp_path / "w.pth"), None)
+    network = pretrained_network(card, str(tmp_path / "w.pth"))
     body = source.backbone.body if whole_detector else source
     assert torch.equal(
         network.backbone.body.layer3[0].conv1.weight, body.layer3[0].conv1.weight

@@ -8,7 +8,7 @@ from pycocotools.cocoeval import COCOeval
 
 from survey.counting.config import CountingConfig
 from survey.counting.detections import Detections
-from survey.models.file import STARTER
+from survey.models.file import BUILT_IN
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.reader import read_datasets
 from survey_trainer.datasets.writer import write_coco
@@ -32,7 +32,7 @@ def outcome(found, truth, species=3):
     ).reshape(-1, species)
     labels = np.array([label for _, label in truth], int)
     return metrics.PhotoOutcome(
-        Detections(boxes(*[f[0] for f in found]), scores),
+        Detections.from_class_scores(boxes(*[f[0] for f in found]), scores),
         boxes(*[t[0] for t in truth]),
         labels,
     )
@@ -44,7 +44,7 @@ def test_average_precision_agrees_with_pycocotools_on_a_networks_predictions(
 ):
     if real_photos and not FLOWERS5.exists():
         pytest.skip("the public datasets are not beside the checkout")
-    counter, card = open_model(STARTER)
+    counter, card = open_model(BUILT_IN)
     run = run_model(
         counter,
         read_datasets(
@@ -65,7 +65,7 @@ def test_average_precision_agrees_with_pycocotools_on_a_networks_predictions(
         }
         for number, found in enumerate((outcome.found for outcome in run.outcomes), 1)
         for box, label, value in zip(
-            found.boxes, found.labels, found.scores, strict=True
+            found.boxes, found.labels, found.label_scores, strict=True
         )
         if card.species[label] in ids
     ]

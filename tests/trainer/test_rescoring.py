@@ -11,13 +11,13 @@ from survey.counting.config import Rescoring
 from survey.counting.detections import Detections
 from survey.counting.rescoring import FORTNIGHTS, Occasion, rescore
 from survey.geometry import Size
-from survey.models.file import STARTER, ModelFile
+from survey.models.file import BUILT_IN, ModelFile
 from survey_trainer.datasets.model import Circumstances, LabelledPhoto
 from survey_trainer.evaluation.metrics import PhotoOutcome
 from survey_trainer.training.calibration import calibrate, learn_odds
 
 MAY, AUGUST = date(2026, 5, 10), date(2026, 8, 20)
-CARD = ModelFile.load(STARTER).card.model_copy(
+CARD = ModelFile.load(BUILT_IN).card.model_copy(
     update={"species": ("early", "late"), "thresholds": (0.4, 0.4)}
 )
 ONLY_EARLY = Rescoring(
@@ -30,7 +30,7 @@ ONLY_EARLY = Rescoring(
 
 
 def row_of(*scores):
-    return Detections(
+    return Detections.from_class_scores(
         np.array([(99 * n, 0, 99 * n + 50, 50) for n in range(len(scores))], float),
         np.array(scores),
     )
@@ -69,12 +69,12 @@ def test_a_confident_flower_out_of_season_among_others_stays_as_it_is():
     )
 
 
-def test_no_flower_that_counted_is_lost():
+def test_the_same_flowers_count_after_rescoring():
     rng = np.random.default_rng(0)
     found = row_of(*rng.dirichlet((1, 1, 1), 300)[:, :2])
     after = rescored(found, (MAY, "fen"), thresholds=(0.9, 0.3))
     assert (after.labels != found.labels).any()
-    assert after.passing((0.9, 0.3))[found.passing((0.9, 0.3))].all()
+    assert np.array_equal(after.passing((0.9, 0.3)), found.passing((0.9, 0.3)))
 
 
 def photos_and_outcomes(labels_of, count=40):

@@ -9,12 +9,12 @@ from PIL import Image
 from helpers import lines
 from survey.errors import SurveyError
 from survey.geometry import Size
-from survey.models.file import STARTER, ModelFile
+from survey.models.file import BUILT_IN, ModelFile
 from survey_trainer.cli import main
 from survey_trainer.datasets.circumstances import day_of
 from survey_trainer.datasets.model import LabelledPhoto, boxes_per_species, in_split
 from survey_trainer.datasets.reader import read_datasets
-from survey_trainer.evaluation.inference import as_before, choose
+from survey_trainer.evaluation.inference import choose, keep_learnt_in_training
 from survey_trainer.preparation.balancing import balance
 from survey_trainer.preparation.cut_lines import best_lines, boxes_cut, equal_lines
 from survey_trainer.preparation.selection import select_for_edge, split_tiles
@@ -186,12 +186,15 @@ def test_photos_that_are_all_named_for_testing_say_so():
 
 
 def card_that_used(**photos):
-    return ModelFile.load(STARTER).card.model_copy(update={"photos": photos})
+    return ModelFile.load(BUILT_IN).card.model_copy(update={"photos": photos})
 
 
 def test_a_photo_whose_tile_the_parent_learnt_stays_in_training():
     parent = card_that_used(train=(f"{PHOTOS[0].fingerprint()}@0,0",))
-    assert [photo.split for photo in as_before(PHOTOS[:2], parent)] == ["train", None]
+    assert [photo.split for photo in keep_learnt_in_training(PHOTOS[:2], parent)] == [
+        "train",
+        None,
+    ]
 
 
 def test_a_given_test_split_is_scored_together_with_photos_that_the_run_held_out():

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from survey.analysis.visits import Results
-from survey.models.card import TRIAL_NOTICE
 from survey.records.entries import Species
 
 DEMO_NOTICE = "These frames are rendered demo meadows, not observations."
@@ -24,8 +23,7 @@ def notices(results: Results) -> list[str]:
 def _about_origin(results: Results) -> Iterator[str]:
     if not results.visits:
         yield "No frame matches."
-    if any(visit.trial for visit in results.visits):
-        yield TRIAL_NOTICE
+    yield from sorted({notice for visit in results.visits for notice in visit.notices})
     if results.survey.local.demo:
         yield DEMO_NOTICE
 

@@ -11,7 +11,7 @@ from survey.analysis.figures import Density
 from survey.analysis.pool import Pool
 from survey.analysis.summary import Summary, factors
 from survey.analysis.visits import UNNAMED, Results, Visit
-from survey.models.card import TRIAL_NOTICE
+from survey.models.notices import joined_notices
 from survey.records.tallies import FrameTally
 
 Record = dict[str, Any]
@@ -182,4 +182,4 @@ def _density_columns(density: Density | None, pool: Pool) -> Record:
 
 
 def _trial_notice(pool: Pool) -> str | None:
-    return TRIAL_NOTICE if any(sample.trial for _, sample in pool.members) else None
+    return joined_notices(sample.notice for _, sample in pool.members)

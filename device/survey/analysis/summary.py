@@ -12,8 +12,7 @@ from survey.analysis.notices import notices
 from survey.analysis.pool import Pool
 from survey.analysis.rounds import round_starts
 from survey.analysis.visits import REVIEWED, Results, Sample, Visit, read_results
-from survey.counting.config import UNKNOWN_FLOWER
-from survey.names import place_key
+from survey.names import UNKNOWN_FLOWER, place_key
 from survey.records.entries import Plot, Species
 from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope

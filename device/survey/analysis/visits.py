@@ -4,10 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 
-from survey.counting.config import OTHER_FLOWER, UNKNOWN_FLOWER
 from survey.importing.species import Catalogue
-from survey.models.card import TRIAL_NOTICE
-from survey.names import species_key
+from survey.names import OTHER_FLOWER, UNKNOWN_FLOWER, species_key
 from survey.records.entries import ModelEntry, Plot
 from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
@@ -67,9 +65,9 @@ class Sample:
         return "" if self.threshold is None else f" at threshold {self.threshold}"
 
     @property
-    def trial(self) -> bool:
-        """Whether the counts are a trial model's, and have not been reviewed."""
-        return bool(self.model and self.model.trial_only and not self.reviewed)
+    def notice(self) -> str | None:
+        """A warning, if the counts are a trial model's and have not been reviewed."""
+        return self.model.notice if self.model and not self.reviewed else None
 
 
 @dataclass(slots=True)
@@ -108,9 +106,10 @@ class Visit:
         return len({frame.device for frame in self.counted}) > 1
 
     @property
-    def trial(self) -> bool:
-        """Whether any of the counts are a trial model's, and have not been reviewed."""
-        return any(sample.trial for sample in self.samples.values())
+    def notices(self) -> list[str]:
+        """The warnings of the trial models whose unreviewed counts it holds."""
+        samples = self.samples.values()
+        return sorted({sample.notice for sample in samples if sample.notice})
 
     @property
     def flags(self) -> list[str]:
@@ -122,9 +121,7 @@ class Visit:
             flags.append("several models")
         if not all(frame.clock_trusted for frame in self.frames):
             flags.append("clock not trusted")
-        if self.trial:
-            flags.append(TRIAL_NOTICE)
-        return flags
+        return flags + self.notices
 
     def areas_sought(self) -> dict[str, float]:
         """Return the area in m² on which each species could have been recorded.

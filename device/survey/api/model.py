@@ -14,7 +14,7 @@ from survey.api.pictures import Picture, name_of, open_picture
 from survey.api.result import Result
 from survey.errors import NotAssessed
 from survey.models.backends import LoadedModel, load_model
-from survey.models.file import STARTER, ModelFile
+from survey.models.file import BUILT_IN, ModelFile
 from survey.workflows.counting import PhotoCounter
 
 
@@ -43,7 +43,7 @@ class Model:
         `backend` is "tensorrt", "cuda", "openvino" or "cpu"; "auto" takes the first
         that works. `threshold` replaces the model's own score thresholds.
         """
-        path = STARTER if file is None else existing_path(file)
+        path = BUILT_IN if file is None else existing_path(file)
         backend = checked_backend(backend)
         threshold = checked_threshold(threshold)
         return cls(load_model(ModelFile.load(path), backend, threshold))

@@ -63,7 +63,7 @@ class Result:
 
     @property
     def notice(self) -> str | None:
-        """A warning, if the model is only for trying the tool."""
+        """A warning, if the counts are the built-in finder's or a trial model's."""
         return self._result.notice
 
     @property
@@ -77,6 +77,12 @@ class Result:
         """Each flower that was counted, with its `species`, `score` and `box`."""
         self._require_counted()
         return list(self._result.detections)
+
+    @property
+    def near_threshold(self) -> list[Detection]:
+        """The boxes that just failed to count. Some of them are missed flowers."""
+        self._require_counted()
+        return list(self._result.near_threshold)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields that `survey count --json` prints for the photo."""

@@ -8,7 +8,6 @@ import click
 from survey.cli import options
 from survey.cli.records import open_survey
 from survey.models.backends import load_model
-from survey.models.card import TRIAL_NOTICE
 from survey.models.file import ModelFile
 from survey.names import printable
 from survey.workflows.models import choose_model_file
@@ -52,8 +51,8 @@ def show(file: Path | None, data: Path | None, as_json: bool) -> None:
         return
     for name, value in fields.items():
         click.echo(printable(f"{name:24}{_as_text(value)}"))
-    if model_file.card.trial_only:
-        click.echo(TRIAL_NOTICE)
+    if model_file.card.notice:
+        click.echo(model_file.card.notice)
 
 
 def _as_text(value: object) -> str:

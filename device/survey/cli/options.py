@@ -45,7 +45,7 @@ as_json = click.option(
 model = click.option(
     "--model",
     type=EXISTING,
-    help="A model file.  [default: the folder's, or the starter model]",
+    help="A model file.  [default: the folder's, or the built-in finder]",
 )
 area = click.option(
     "--area-m2", type=Between(1e-4, 1e6), help="The ground that each photo covers."

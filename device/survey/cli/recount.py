@@ -103,8 +103,7 @@ def _say_outcome(changes: RecountChanges) -> None:
         )
     if not_assessed:
         say(
-            "Those keep any review or earlier count, "
-            "unless that is the starter model's.",
+            "Those keep any review or earlier count, unless that is a trial model's.",
             "yellow",
         )
     if changes.skipped:

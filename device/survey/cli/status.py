@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from survey.cli import options
+from survey.models.notices import FINDER_NAME
 from survey.names import printable
 from survey.records.status import Status, is_survey, open_database, read_status
 
@@ -30,7 +31,9 @@ def status(data: Path | None, as_json: bool) -> None:
 
 def _print_status(folder: Path, found: Status) -> None:
     model = printable(found.model or "none yet")
-    if found.trial_only:
+    if found.model == FINDER_NAME:
+        model += " (names no species; not checked on this meadow)"
+    elif found.trial_only:
         model += " (for trying the tool, not for survey results)"
     click.echo(
         f"{folder}\n"

@@ -1,1 +1,1 @@
-"""This package counts the flowers in a photo: it scales, tiles, detects, merges and rescores."""
+"""From a photo to one box for each flower. Nothing here stores or senses anything."""

@@ -1,4 +1,7 @@
-"""The counter. Capture, evaluation and the parity gate all run this one."""
+"""The counter: from a photo to one box for each flower on its footprint.
+
+Capture, recounts, evaluation and the parity gate all run this one counter.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,18 +14,17 @@ from survey.counting.proposals import search
 from survey.counting.rescoring import UNKNOWN_OCCASION, Occasion, rescore
 from survey.counting.tiling import Tile, plan_tiles
 from survey.errors import NotAssessed
-from survey.geometry import Pixels, Size, centres, sides
+from survey.geometry import Pixels, Rect, Size, centres, sides
 from survey.ground.footprint import Footprint, working_size
 from survey.imaging.photo import Photo, resized
 
 LOWEST_SCORE = 0.01
-ENLARGEMENT = 1.4
-"""Of a second look. Training shows the network its flowers at this size too."""
+"""Boxes with a lower flower score are dropped at once."""
 
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """A photo, decoded at the working resolution."""
+    """A photo, decoded at the working resolution and ready to be counted."""
 
     pixels: Pixels
     full_size: Size
@@ -32,7 +34,7 @@ class View:
 
 @dataclass(frozen=True, slots=True)
 class FlowerCounter:
-    """Each step raises `NotAssessed` rather than give a doubtful count."""
+    """Counts flowers with a detector. It raises `NotAssessed` rather than guess."""
 
     detector: TileDetector
     config: CountingConfig
@@ -40,66 +42,58 @@ class FlowerCounter:
     def view(
         self, photo: Photo, footprint: Footprint, occasion: Occasion = UNKNOWN_OCCASION
     ) -> View:
-        """Leaves the detector alone, so any thread may call it."""
-        resolution, coarsest = (
-            footprint.pixels_per_m2(photo.size),
-            self.config.coarsest_pixels_per_m2,
-        )
+        """Decodes a photo. This does not use the detector, so any thread may call it."""
+        resolution = footprint.pixels_per_m2(photo.size)
+        coarsest = self.config.coarsest_pixels_per_m2
         if resolution < coarsest:
             raise NotAssessed(
-                f"too coarse: {resolution:,.0f} pixels per m², and the model needs {coarsest:,.0f}; "
-                "photograph from lower down, or check the area"
+                f"too coarse: {resolution:,.0f} pixels per m², and the model needs "
+                f"{coarsest:,.0f}; photograph from lower down, or check the area"
             )
-        pixels = photo.decode(
-            working_size(photo.size, footprint, self.config.pixels_per_m2)
-        )
-        return View(pixels, photo.size, footprint, occasion)
+        size = working_size(photo.size, footprint, self.config.pixels_per_m2)
+        return View(photo.decode(size), photo.size, footprint, occasion)
 
     def count(self, view: View) -> Detections:
         """The FCUs on the footprint, in pixels of the upright, full-size photo."""
         return self.candidates(view).above(self.config.thresholds)
 
     def candidates(self, view: View) -> Detections:
-        """As `count`, but with the doubtful detections too."""
-        resolution = view.footprint.pixels_per_m2(Size.of(view.pixels))
-        found = rescore(
-            self.detect(view.pixels, resolution), self.config, view.occasion
-        )
-        found = found.with_boxes(
-            found.boxes / Size.of(view.pixels).xyxy * view.full_size.xyxy
-        )
+        """As `count`, but with the boxes that are below the threshold too."""
+        size = Size.of(view.pixels)
+        found = self.detect(view.pixels, view.footprint.pixels_per_m2(size))
+        found = rescore(found, self.config, view.occasion)
+        found = found.with_boxes(found.boxes / size.xyxy * view.full_size.xyxy)
         return found[view.footprint.contains(centres(found.boxes), view.full_size)]
 
     def detect(self, pixels: Pixels, pixels_per_m2: float = math.inf) -> Detections:
-        """Candidates, before rescoring, in a picture that is no finer than the working resolution."""
-        found, size = (
-            self._detect_in_tiles(pixels, self.config.largest_fcu_px),
-            Size.of(pixels),
-        )
-        if pixels_per_m2 >= self.config.second_look_below_pixels_per_m2:
+        """Finds candidates in a picture that is no finer than the working resolution."""
+        found = self._detect_in_tiles(pixels, self.config.largest_fcu_px)
+        enlargement = self.config.enlargement(pixels_per_m2)
+        if enlargement is None:
             return found
-        larger = Size(*(round(side * ENLARGEMENT) for side in size))
-        more = self._detect_in_tiles(
-            resized(pixels, larger), math.ceil(self.config.largest_fcu_px * ENLARGEMENT)
-        )
-        return suppress_duplicates(
-            Detections.join(
-                [found, more.with_boxes(more.boxes / larger.xyxy * size.xyxy)]
-            )
-        )
+        found = Detections.join([found, self._second_look(pixels, enlargement)])
+        return suppress_duplicates(found, found.flower_scores)
 
-    def _detect_in_tiles(self, pixels: Pixels, overlap: int) -> Detections:
-        tiles = plan_tiles(
-            Size.of(pixels), self.config.max_tile_px, overlap, self.config.strides[-1]
-        )
+    def search_tile(self, pixels: Pixels, tile: Rect) -> Detections:
+        """Runs both stages on part of a picture. A flower may still have many boxes."""
+        found = search(self.detector.scan(tile.crop(pixels)), self.config)
+        found = found.with_boxes(tile.clip(found.boxes + tile.offset))
+        return found[sides(found.boxes).min(axis=1) >= 1]
+
+    def _second_look(self, pixels: Pixels, factor: float) -> Detections:
+        size = Size.of(pixels)
+        larger = Size(round(size.width * factor), round(size.height * factor))
+        overlap_px = math.ceil(self.config.largest_fcu_px * factor)
+        found = self._detect_in_tiles(resized(pixels, larger), overlap_px)
+        return found.with_boxes(found.boxes / larger.xyxy * size.xyxy)
+
+    def _detect_in_tiles(self, pixels: Pixels, overlap_px: int) -> Detections:
+        stride = self.config.strides[-1]
+        tiles = plan_tiles(Size.of(pixels), self.config.max_tile_px, overlap_px, stride)
         found = [self._detect_in_tile(pixels, tile) for tile in tiles]
-        return merge_across_tiles(tiles, found, slack_px=overlap / 6)
+        return merge_across_tiles(tiles, found, slack_px=overlap_px / 6)
 
     def _detect_in_tile(self, pixels: Pixels, tile: Tile) -> Detections:
-        found = search(self.detector.scan(tile.rect.crop(pixels)), self.config)
-        found = found.with_boxes(tile.rect.clip(found.boxes + tile.rect.offset))
-        return suppress_duplicates(
-            found[
-                (found.scores >= LOWEST_SCORE) & (sides(found.boxes).min(axis=1) >= 1)
-            ]
-        )
+        found = self.search_tile(pixels, tile.rect)
+        found = found[found.flower_scores >= LOWEST_SCORE]
+        return suppress_duplicates(found, found.flower_scores)

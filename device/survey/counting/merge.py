@@ -1,4 +1,8 @@
-"""One flower, one box: within a tile, and then across tiles."""
+"""Giving each flower one box: first within a tile, and then across tiles.
+
+Only flower scores and places matter here. Two boxes on one flower are merged even
+if they disagree about its species.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -8,74 +12,96 @@ import numpy as np
 from survey.counting.detections import Detections
 from survey.counting.suppression import find_overlapping_pairs
 from survey.counting.tiling import Tile
-from survey.geometry import Rect, areas, iou, paired_iou
+from survey.geometry import Floats, Rect, areas, iou, paired_iou
 
 SAME_FLOWER_IOU = 0.45
 """Neighbouring flowers overlap more than this in well under 1% of cases."""
 VOTING_IOU = 0.6
+"""A suppressed box that overlaps the kept one this much helps to place it."""
 SEAM_IOU = 0.3
-"""Across tiles, where each box has at most one partner, so the bar can be lower."""
+"""Across tiles a box has at most one partner, so a lower overlap is safe there."""
 
 
-def suppress_duplicates(proposals: Detections) -> Detections:
-    """Suppression whatever the species. Each surviving box is the weighted mean of those that agree."""
-    ranked = proposals[np.argsort(-proposals.scores, kind="stable")]
+def suppress_duplicates(found: Detections, scores: Floats) -> Detections:
+    """NMS with box voting: each kept box is the weighted mean of those that agree.
+
+    It takes the species scores of the one among them that is surest of its name.
+    """
+    best_first = np.argsort(-scores, kind="stable")
+    ranked = found[best_first]
     pairs = find_overlapping_pairs(ranked.boxes, SAME_FLOWER_IOU)
     kept = pairs.survivors(len(ranked))
+
+    # Each box votes for the best kept box that suppressed it, or else for itself.
     winner = np.arange(len(ranked))
-    np.minimum.at(
-        winner, pairs.worse[kept[pairs.better]], pairs.better[kept[pairs.better]]
+    by_kept_box = kept[pairs.better]
+    np.minimum.at(winner, pairs.worse[by_kept_box], pairs.better[by_kept_box])
+    agrees = paired_iou(ranked.boxes, ranked.boxes[winner]) >= VOTING_IOU
+    weights = np.where(agrees, scores[best_first], 0)
+
+    box_sums = np.zeros((len(ranked), 4))
+    np.add.at(box_sums, winner, weights[:, None] * ranked.boxes)
+    weight_sums = np.bincount(winner, weights, minlength=len(ranked))
+    voted = box_sums[kept] / weight_sums[kept, None]
+
+    # Sorted by winner, each group of voters starts with its best label score.
+    order = np.lexsort((-np.where(agrees, ranked.label_scores, -1), winner))
+    _, group_starts = np.unique(winner[order], return_index=True)
+    species_scores = ranked.species_scores[order[group_starts]]
+    return Detections(
+        voted.astype(np.float32), ranked.flower_scores[kept], species_scores
     )
-    weights = ranked.scores * (
-        paired_iou(ranked.boxes, ranked.boxes[winner]) >= VOTING_IOU
-    )
-    sums = np.zeros((len(ranked), 5))
-    np.add.at(
-        sums,
-        winner,
-        weights[:, None] * np.column_stack([ranked.boxes, np.ones(len(ranked))]),
-    )
-    return ranked[kept].with_boxes((sums[kept, :4] / sums[kept, 4:]).astype(np.float32))
 
 
 def merge_across_tiles(
     tiles: Sequence[Tile], found: Sequence[Detections], slack_px: float
 ) -> Detections:
-    """Keeps, of each flower's views, the one furthest inside its tile. Boxes are in frame coordinates.
+    """Of the boxes that several tiles give one flower, keeps the most central one.
 
-    Views are grouped, whatever their species, with at most one from each tile, so touching flowers stay
-    two. A group centred more than `slack_px` outside its tiles' cores is a fragment that the owner saw
-    whole and rejected.
+    `found` has each tile's boxes, in the frame's coordinates. They are grouped with
+    at most one from each tile, so that touching flowers stay two. A group that is
+    centred more than `slack_px` outside its tiles' cores is dropped: it is a
+    fragment of something that another tile saw whole and rejected.
     """
-    views = Detections.join(found)
-    source = np.repeat(np.arange(len(tiles)), [len(part) for part in found])
-    depth = np.concatenate(
+    everything = Detections.join(found)
+    tile_of_box = np.repeat(np.arange(len(tiles)), [len(part) for part in found])
+    depth_px = np.concatenate(
         [tile.depth_px(part.boxes) for tile, part in zip(tiles, found, strict=True)]
     )
-    group_of = [[view] for view in range(len(views))]
-    for _, first, second in sorted(_likely_pairs(tiles, found), reverse=True):
-        joined = group_of[first] + group_of[second]
-        if len(set(source[joined])) == len(joined):
-            for view in joined:
-                group_of[view] = joined
-    deepest = np.array(
-        sorted({max(group, key=lambda view: depth[view]) for group in group_of}), int
-    )
-    return views[deepest[depth[deepest] >= -slack_px]]
+    group_of_box = [[box] for box in range(len(everything))]
+    for _, first, second in sorted(_matches_at_seams(tiles, found), reverse=True):
+        joined = group_of_box[first] + group_of_box[second]
+        if len(set(tile_of_box[joined])) == len(joined):
+            for box in joined:
+                group_of_box[box] = joined
+    deepest = {max(group, key=lambda box: depth_px[box]) for group in group_of_box}
+    rows = np.array(sorted(deepest), int)
+    return everything[rows[depth_px[rows] >= -slack_px]]
 
 
-def _likely_pairs(
+def _matches_at_seams(
     tiles: Sequence[Tile], found: Sequence[Detections]
 ) -> Iterator[tuple[float, int, int]]:
-    """Boxes are compared inside the ground that both tiles see, where a cut view equals a whole one."""
-    first_view = np.cumsum([0, *map(len, found)])
+    """Yields the IoU and the rows of two tiles' boxes that may show one flower.
+
+    The boxes are first clipped to the ground that both tiles see. There, the box of
+    a flower that a tile's edge cuts is the same as the box of the whole flower.
+    """
+    first_row = np.cumsum([0, *map(len, found)])
     for a, b in combinations(range(len(tiles)), 2):
         one, other = tiles[a].rect, tiles[b].rect
-        shared = Rect(*map(max, one[:2], other[:2]), *map(min, one[2:], other[2:]))
+        shared = Rect(
+            left=max(one.left, other.left),
+            top=max(one.top, other.top),
+            right=min(one.right, other.right),
+            bottom=min(one.bottom, other.bottom),
+        )
         if min(shared.size) <= 0:
             continue
-        boxes_a, boxes_b = shared.clip(found[a].boxes), shared.clip(found[b].boxes)
-        in_a, in_b = np.flatnonzero(areas(boxes_a)), np.flatnonzero(areas(boxes_b))
-        overlap = iou(boxes_a[in_a], boxes_b[in_b])
+        boxes_a = shared.clip(found[a].boxes)
+        boxes_b = shared.clip(found[b].boxes)
+        rows_a = np.flatnonzero(areas(boxes_a))
+        rows_b = np.flatnonzero(areas(boxes_b))
+        overlap = iou(boxes_a[rows_a], boxes_b[rows_b])
         for i, j in np.argwhere(overlap >= SEAM_IOU):
-            yield overlap[i, j], first_view[a] + in_a[i], first_view[b] + in_b[j]
+            yield overlap[i, j], first_row[a] + rows_a[i], first_row[b] + rows_b[j]

@@ -1,5 +1,6 @@
-"""A second opinion on doubtful species: from confident neighbours, the date and the habitat."""
+"""A second opinion on a doubtful species, from its neighbours, the date and the habitat."""
 
+from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
@@ -11,12 +12,14 @@ from survey.geometry import Floats, Mask, centres
 from survey.names import place_key
 
 FORTNIGHTS = 26
-SURE_SHARE = 0.8
-"""A box that gives this share of its scores to one species is never changed: a flower out of season is a finding."""
+SURE_SCORE = 0.8
+"""A box with this species score is never changed. A flower out of season is news."""
 VOTERS = 5
 
 
 class Occasion(NamedTuple):
+    """When and in what habitat a photo was taken, as far as that is known."""
+
     day: date | None = None
     habitat: str | None = None
 
@@ -31,42 +34,38 @@ def fortnight(day: date) -> int:
 def rescore(
     found: Detections, config: CountingConfig, occasion: Occasion
 ) -> Detections:
-    """Moves score between a box's species, and never so that a flower which counted no longer does."""
+    """Reweighs the species scores of doubtful boxes. The same boxes count as before."""
     cues = config.rescoring
     if not (cues.neighbours or cues.season or cues.habitat):
         return found
-    flower = found.class_scores.sum(axis=1, keepdims=True)
-    sure = found.scores >= SURE_SHARE * flower[:, 0]
+    sure = found.species_scores.max(axis=1) >= SURE_SCORE
     counted = found.passing(config.thresholds)
-    weights = np.ones_like(found.class_scores)
+
+    scores = found.species_scores.copy()
     if cues.neighbours:
-        weights[~sure] *= (1 + _votes(found, ~sure, sure & counted)) ** cues.neighbours
+        votes = _votes(found, asking=~sure, voting=sure & counted)
+        scores[~sure] *= (1 + votes) ** cues.neighbours
     if cues.season and occasion.day:
-        weights *= np.array(cues.by_fortnight[fortnight(occasion.day)]) ** cues.season
-    if cues.habitat and (
-        odds := cues.by_habitat.get(place_key(occasion.habitat or ""))
-    ):
-        weights *= np.array(odds) ** cues.habitat
-    weighed = found.class_scores * weights
-    rescored = Detections(
-        found.boxes, weighed * flower / weighed.sum(axis=1, keepdims=True)
-    )
-    unchanged = sure | (counted & ~rescored.passing(config.thresholds))
-    return Detections(
-        found.boxes,
-        np.where(unchanged[:, None], found.class_scores, rescored.class_scores),
-    )
+        scores *= np.array(cues.by_fortnight[fortnight(occasion.day)]) ** cues.season
+    habitat_odds = cues.by_habitat.get(place_key(occasion.habitat or ""))
+    if cues.habitat and habitat_odds:
+        scores *= np.array(habitat_odds) ** cues.habitat
+    scores /= scores.sum(axis=1, keepdims=True)
+
+    # Another species may have another threshold.
+    would_count = replace(found, species_scores=scores).passing(config.thresholds)
+    unchanged = sure | (would_count != counted)
+    scores[unchanged] = found.species_scores[unchanged]
+    return replace(found, species_scores=scores)
 
 
 def _votes(found: Detections, asking: Mask, voting: Mask) -> Floats:
     """For each asking box, how many of its nearest voters are of each species."""
-    species, labels, places = (
-        found.class_scores.shape[1],
-        found.labels[voting],
-        centres(found.boxes) @ (1, 1j),
-    )
-    voters = places[voting]
-    nearest = (np.abs(voters - place).argsort()[:VOTERS] for place in places[asking])
-    return np.array(
-        [np.bincount(labels[rows], minlength=species) for rows in nearest], float
-    ).reshape(-1, species)
+    places = centres(found.boxes)
+    voter_places = places[voting]
+    voter_labels = found.labels[voting]
+    votes = np.zeros_like(found.species_scores[asking])
+    for row, place in enumerate(places[asking]):
+        nearest = np.hypot(*(voter_places - place).T).argsort()[:VOTERS]
+        votes[row] = np.bincount(voter_labels[nearest], minlength=votes.shape[1])
+    return votes

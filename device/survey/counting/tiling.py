@@ -1,8 +1,9 @@
-"""Cutting a frame into few, large, overlapping tiles."""
+"""Cutting a frame into a few large, overlapping tiles."""
 
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,42 +14,57 @@ from survey.geometry import Floats, Rect, Size, centres, round_up
 class Tile:
     rect: Rect
     core: tuple[float, float, float, float]
-    """The part of the frame that this tile owns. Cores meet mid-overlap, and are unbounded outwards."""
+    """The part of the frame that this tile owns.
+
+    Two cores meet in the middle of their tiles' overlap. At the frame's edge a core
+    has no bound.
+    """
 
     def depth_px(self, boxes: Floats) -> Floats:
-        """How far inside the core each box is centred; negative outside it."""
-        points, core = centres(boxes), np.array(self.core)
+        """How far inside the core each box is centred. It is negative outside."""
+        points = centres(boxes)
+        core = np.array(self.core)
         return np.minimum(points - core[:2], core[2:] - points).min(axis=1)
+
+
+class _Span(NamedTuple):
+    """A tile's extent along one axis."""
+
+    start: int
+    end: int
+    core_start: float
+    core_end: float
 
 
 def plan_tiles(
     frame: Size, max_tile_px: int, overlap_px: int, stride: int
 ) -> list[Tile]:
-    """Tiles at offsets that are multiples of `stride`, and of one size once padded to it."""
-    columns, rows = (_spans(side, max_tile_px, overlap_px, stride) for side in frame)
+    """Plans tiles that start at multiples of `stride`, and all pad to one size."""
+    columns = _spans(frame.width, max_tile_px, overlap_px, stride)
+    rows = _spans(frame.height, max_tile_px, overlap_px, stride)
     return [
         Tile(
-            Rect(left, top, right, bottom),
-            (core_left, core_top, core_right, core_bottom),
+            Rect(column.start, row.start, column.end, row.end),
+            (column.core_start, row.core_start, column.core_end, row.core_end),
         )
-        for top, bottom, core_top, core_bottom in rows
-        for left, right, core_left, core_right in columns
+        for row in rows
+        for column in columns
     ]
 
 
-def _spans(
-    side: int, longest: int, overlap: int, stride: int
-) -> list[tuple[int, int, float, float]]:
-    """Start, end, core start and core end of each tile along one axis."""
-    padded, overlap = round_up(side, stride), round_up(overlap, stride)
+def _spans(side: int, longest: int, overlap: int, stride: int) -> list[_Span]:
+    padded_side = round_up(side, stride)
+    overlap = round_up(overlap, stride)
     longest = round_up(max(longest, 3 * overlap), stride)
-    count = max(1, math.ceil((padded - overlap) / (longest - overlap)))
-    length = round_up((padded + (count - 1) * overlap) / count, stride)
-    starts = [
-        min(index * (length - overlap), padded - length) for index in range(count)
+    count = max(1, math.ceil((padded_side - overlap) / (longest - overlap)))
+    length = round_up((padded_side + (count - 1) * overlap) / count, stride)
+    last_start = padded_side - length
+    starts = [min(index * (length - overlap), last_start) for index in range(count)]
+    middles = [
+        (start + length + following) / 2 for start, following in pairwise(starts)
     ]
-    seams = [-math.inf, *((a + length + b) / 2 for a, b in pairwise(starts)), math.inf]
+    seams = [-math.inf, *middles, math.inf]
     return [
-        (start, min(start + length, side), *seams[i : i + 2])  # type: ignore[misc]
-        for i, start in enumerate(starts)
+        _Span(start, min(start + length, side), seams[index], seams[index + 1])
+        for index, start in enumerate(starts)
     ]

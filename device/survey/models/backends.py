@@ -25,7 +25,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class Backend:
-    """Engines for a camera's tile size are built only at its first photo, so a back end can still fail then."""
+    """A detector that falls back to the CPU if it fails.
+
+    It can fail long after loading: a GPU builds its engine at the first photo.
+    """
 
     name: str
     detector: TileDetector
@@ -44,7 +47,9 @@ class Backend:
                 self.name,
                 error,
             )
-            self.name, self.detector, self.fallback = "cpu", _cpu(self.fallback), None
+            self.name = "cpu"
+            self.detector = _cpu(self.fallback)
+            self.fallback = None
             return self.scan(tile)
 
 
@@ -54,13 +59,14 @@ class LoadedModel:
     backend: Backend
     config: CountingConfig
     threshold: float | None
+    """The threshold that the user gave in place of the model's own."""
 
     @property
     def counter(self) -> FlowerCounter:
         return FlowerCounter(self.backend, self.config)
 
 
-def _proven(
+def _self_tested(
     model: ModelFile, program: Program, size: Size | None = None
 ) -> GraphDetector:
     detector = GraphDetector(program, model.card.strides, size)
@@ -71,9 +77,11 @@ def _proven(
 def _per_size(
     model: ModelFile, build: Callable[[dict[str, int]], Program]
 ) -> TileDetector:
-    """An engine can be silently wrong, so each size that is built is tested."""
+    """Builds and tests an engine for each tile size, as any one can be wrong."""
     detector = PerSizeDetector(
-        lambda size: _proven(model, build(dimensions(size, model.card.strides)), size)
+        lambda size: _self_tested(
+            model, build(dimensions(size, model.card.strides)), size
+        )
     )
     detector.load(Size(TILE_PX, TILE_PX))
     return detector
@@ -104,24 +112,25 @@ def _openvino(model: ModelFile) -> TileDetector:
         )
     exact = _cpu(model)
     return LargeTileDetector(
-        exact, lambda: _proven(model, open_vino.Bfloat16Program(model, exact.program))
+        exact,
+        lambda: _self_tested(model, open_vino.Bfloat16Program(model, exact.program)),
     )
 
 
 def _cpu(model: ModelFile) -> GraphDetector:
     from survey.models.onnx_runtime import CpuProgram
 
-    return _proven(model, CpuProgram(model))
+    return _self_tested(model, CpuProgram(model))
 
 
 BACKENDS = {"tensorrt": _tensorrt, "cuda": _cuda, "openvino": _openvino, "cpu": _cpu}
-"""Best first."""
+"""How to load each back end, best first."""
 
 
 def load_model(
     model: ModelFile, backend: str = "auto", threshold: float | None = None
 ) -> LoadedModel:
-    """`threshold` replaces the model's own for every species."""
+    """Loads a model on a back end. `threshold` replaces all of the model's own."""
     config = model.card
     if threshold is not None:
         config = config.model_copy(
@@ -130,13 +139,9 @@ def load_model(
     *better, last = BACKENDS if backend == "auto" else [backend]
     for name in better:
         try:
-            return LoadedModel(
-                model,
-                Backend(name, BACKENDS[name](model), fallback=model),
-                config,
-                threshold,
-            )
-        except ImportError:
+            loaded = Backend(name, BACKENDS[name](model), fallback=model)
+            return LoadedModel(model, loaded, config, threshold)
+        except ImportError:  # It is not installed, which is no fault.
             continue
         except Exception as error:  # The runtimes' errors share no other base.
             log.warning(

@@ -1,32 +1,36 @@
-"""A model's description of itself, the same in a checkpoint and in the model file made from it."""
+"""A model's description of itself, which a checkpoint and its model file share."""
 
 import json
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from survey.counting.config import CountingConfig
 from survey.errors import SurveyError
+from survey.models.notices import notice_for
 
-FORMAT_VERSION = 2
-TRIAL_NOTICE = (
-    "The starter model is for trying the tool: do not use its counts as survey results."
-)
+FORMAT_VERSION = 3
+"""Format 2 lacks two settings of the second look, and opens with their defaults."""
 
 
 class ModelCard(CountingConfig):
-    format_version: int = FORMAT_VERSION
+    format_version: int = Field(FORMAT_VERSION, ge=2)
     name: str
     preset: str
     backbone: str
     trial_only: bool = False
     bfloat16: bool = False
-    """Export found that it passes the parity gate in bfloat16 too."""
+    """Whether export found that it passes the parity gate in bfloat16 too."""
     credits: tuple[str, ...] = ()
     accuracy: dict[str, float] = {}  # noqa: RUF012
-    """Measured on the validation photos."""
+    """The figures that were measured on the validation photos."""
     photos: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
-    """Fingerprints of the training and validation photos, so that no test is scored on them."""
+    """Fingerprints of each split's photos, so that it is never tested on what it saw."""
+
+    @property
+    def notice(self) -> str | None:
+        """What must be said beside this model's counts, if anything."""
+        return notice_for(self.trial_only, self.species)
 
 
 def parse_card(text: str | bytes, source: Path) -> ModelCard:
@@ -34,11 +38,8 @@ def parse_card(text: str | bytes, source: Path) -> ModelCard:
         fields = json.loads(text)
         if fields["format_version"] > FORMAT_VERSION:
             raise SurveyError(
-                f"{source} was made by a newer release of wildflower-survey; upgrade to use it"
-            )
-        if fields["format_version"] < FORMAT_VERSION:
-            raise SurveyError(
-                f"{source} is from before the first release, whose network differs; train it again"
+                f"{source} was made by a newer release of wildflower-survey; "
+                "upgrade to use it"
             )
         return ModelCard.model_validate(fields)
     except (ValueError, KeyError, TypeError, ValidationError) as error:

@@ -1,4 +1,4 @@
-"""The model file: a zip of the card, the ONNX graph with its weights once, and reference tiles."""
+"""The model file: a zip of the card, the ONNX graphs, their weights and a self-test."""
 
 import hashlib
 import io
@@ -12,7 +12,7 @@ from typing import Literal
 from survey.errors import SurveyError
 from survey.models.card import ModelCard, parse_card
 
-STARTER = Path(__file__).with_name("starter.wfm")
+BUILT_IN = Path(__file__).with_name("starter.wfm")
 MAX_MODEL_BYTES = 1 << 30
 
 Stage = Literal["features", "classify"]
@@ -41,10 +41,8 @@ class ModelFile:
     def parse(cls, data: bytes, path: Path) -> "ModelFile":
         try:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                if (
-                    sum(member.file_size for member in archive.infolist())
-                    > MAX_MODEL_BYTES
-                ):
+                unpacked_bytes = sum(member.file_size for member in archive.infolist())
+                if unpacked_bytes > MAX_MODEL_BYTES:
                     raise SurveyError(f"{path} unpacks to more than the limit of 1 GiB")
                 card = parse_card(archive.read("card.json"), path)
                 members = {name: archive.read(name) for name in archive.namelist()}
@@ -57,7 +55,8 @@ class ModelFile:
             EOFError,
         ) as error:
             raise SurveyError(
-                f"{path} is damaged, or not a model file from survey-export onnx ({error})"
+                f"{path} is damaged, or not a model file from survey-export onnx "
+                f"({error})"
             ) from error
         return cls(path, hashlib.sha256(data).hexdigest(), card, members)
 
@@ -68,18 +67,20 @@ class ModelFile:
 
     def graph(self, stage: Stage, precision: Precision) -> bytes:
         """A complete ONNX model. Joining two protobuf messages merges them."""
-        return self.member(f"{stage}.{precision}.onnx") + self.member(
-            f"{stage}.weights.onnx"
-        )
+        nodes = self.member(f"{stage}.{precision}.onnx")
+        return nodes + self.member(f"{stage}.weights.onnx")
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether a path names a model file, and not a checkpoint or a run's folder."""
+    return path.suffix == ".wfm" or zipfile.is_zipfile(path)
 
 
 def pack(card: ModelCard, members: Mapping[str, bytes]) -> bytes:
-    """The same contents give the same bytes, and so the same id."""
+    """Writes a model file. The same contents give the same bytes, and so one id."""
+    members = {**members, "card.json": card.model_dump_json(indent=1).encode()}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, data in {
-            **members,
-            "card.json": card.model_dump_json(indent=1).encode(),
-        }.items():
+        for name, data in members.items():
             archive.writestr(zipfile.ZipInfo(name), data)
     return buffer.getvalue()

@@ -1,4 +1,4 @@
-"""The self-test: a back end must find in the model's reference tiles what PyTorch found there."""
+"""The self-test: a back end must find in a model's reference tiles what PyTorch did."""
 
 import json
 from collections.abc import Mapping
@@ -6,61 +6,71 @@ from collections.abc import Mapping
 import numpy as np
 import simplejpeg
 
-from survey.counting.counter import FlowerCounter
+from survey.counting.counter import LOWEST_SCORE, FlowerCounter
 from survey.counting.detections import Detections
+from survey.counting.merge import suppress_duplicates
 from survey.errors import SurveyError
-from survey.geometry import Pixels, iou
+from survey.geometry import Mask, Pixels, Rect, Size, iou
 from survey.models.file import ModelFile
 
 TILE_PX = 512
+SAME_BOX_IOU = 0.7
 SCORE_TOLERANCE = 0.1
 AGREEING_SHARE = 0.85
-"""Not all: rounding may change which of two rival boxes survives."""
+"""Not all must agree, since rounding may change which of two duplicates survives."""
 
 
 def record_reference(
     counter: FlowerCounter, tiles: Mapping[str, Pixels]
 ) -> dict[str, bytes]:
     """The members that a model file needs for its self-test."""
-    members, expected = {}, {}
+    members = {}
+    expected = {}
     for name, pixels in tiles.items():
-        jpeg = members[f"reference/{name}.jpg"] = simplejpeg.encode_jpeg(
-            pixels, quality=92
-        )
-        found = counter.detect(simplejpeg.decode_jpeg(jpeg))
-        expected[name] = (
-            np.hstack([found.boxes, found.class_scores], dtype=float).round(4).tolist()
-        )
+        jpeg = simplejpeg.encode_jpeg(pixels, quality=92)
+        members[f"reference/{name}.jpg"] = jpeg
+        found = _detect(counter, jpeg)
+        table = np.hstack([found.boxes, found.class_scores], dtype=float)
+        expected[name] = table.round(4).tolist()
     if not any(expected.values()):
         raise SurveyError(
-            "the model finds nothing, not even in its own labelled photos; train it for longer"
+            "the model finds nothing, not even in its own labelled photos; "
+            "train it for longer"
         )
     return members | {"reference/expected.json": json.dumps(expected).encode()}
 
 
 def self_test(counter: FlowerCounter, model: ModelFile) -> None:
+    """Raises `SurveyError` unless the counter's detector reproduces the reference."""
     for name, rows in json.loads(model.member("reference/expected.json")).items():
         table = np.array(rows, np.float32).reshape(-1, 4 + len(model.card.species))
-        expected = Detections(table[:, :4], table[:, 4:])
-        found = counter.detect(
-            simplejpeg.decode_jpeg(model.member(f"reference/{name}.jpg"))
+        expected = Detections.from_class_scores(table[:, :4], table[:, 4:])
+        found = _detect(counter, model.member(f"reference/{name}.jpg"))
+        # Only the clearer detections are compared, in both directions.
+        clear = max(0.02, expected.label_scores.max() / 2) if len(expected) else 0.1
+        agreeing = np.concatenate(
+            [
+                _are_among(expected[expected.label_scores >= clear], found),
+                _are_among(found[found.label_scores >= clear], expected),
+            ]
         )
-        bar = max(0.02, expected.scores.max() / 2) if len(expected) else 0.1
-        agreeing = [
-            *_seen_in(found, expected[expected.scores >= bar]),
-            *_seen_in(expected, found[found.scores >= bar]),
-        ]
-        if agreeing and np.mean(agreeing) < AGREEING_SHARE:
+        if len(agreeing) and agreeing.mean() < AGREEING_SHARE:
             raise SurveyError(
-                f"it fails the model's self-test: only {np.mean(agreeing):.0%} of the detections "
-                f"in the {name} reference tile agree"
+                f"it fails the model's self-test: only {agreeing.mean():.0%} of the "
+                f"detections in the {name} reference tile agree"
             )
 
 
-def _seen_in(others: Detections, wanted: Detections) -> list[bool]:
+def _detect(counter: FlowerCounter, jpeg: bytes) -> Detections:
+    """A tile's detections as the file format defines them: ranked by label score."""
+    pixels = simplejpeg.decode_jpeg(jpeg)
+    found = counter.search_tile(pixels, Rect(0, 0, *Size.of(pixels)))
+    found = found[found.label_scores >= LOWEST_SCORE]
+    return suppress_duplicates(found, found.label_scores)
+
+
+def _are_among(wanted: Detections, others: Detections) -> Mask:
+    """Which of the wanted detections have another with the same box and scores."""
+    same_box = iou(wanted.boxes, others.boxes) >= SAME_BOX_IOU
     difference = np.abs(wanted.class_scores[:, None] - others.class_scores).max(axis=2)
-    return list(
-        (
-            (iou(wanted.boxes, others.boxes) >= 0.7) & (difference <= SCORE_TOLERANCE)
-        ).any(axis=1)
-    )
+    return (same_box & (difference <= SCORE_TOLERANCE)).any(axis=1)

@@ -9,7 +9,7 @@ from survey.imaging.photo import Photo
 from survey.models.backends import LoadedModel
 from survey.records.current import FrameState
 from survey.records.entries import Count
-from survey.records.flowers import stored_form
+from survey.records.flowers import found_flowers, stored_form
 from survey.records.folder import SurveyFolder
 
 
@@ -64,7 +64,8 @@ class Assessor:
         if isinstance(view, NotAssessed):
             return {"reason": str(view)}
         try:
-            found = self.model.counter.count(view)
+            candidates = self.model.counter.candidates(view)
         except NotAssessed as error:
             return {"reason": str(error)}
-        return stored_form(found, self.model.file.card.species)
+        config = self.model.config
+        return stored_form(found_flowers(candidates, config), config)

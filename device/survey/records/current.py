@@ -82,6 +82,11 @@ class FrameState:
         return source.model_id if source else None
 
     @property
+    def notice(self) -> str | None:
+        """This is a warning, if the flowers are a trial model's and not reviewed."""
+        return self.count.notice if self.count and not self.review else None
+
+    @property
     def counts(self) -> dict[str, int]:
         """This is the number of flowers of each species, the most common first."""
         return dict(Counter(flower.species for flower in self.flowers).most_common())

@@ -43,7 +43,9 @@ def _lowest_unchecked_scores(flowers: Iterable[Flower]) -> dict[str, float]:
     lowest: dict[str, float] = {}
     for flower in flowers:
         if not flower.checked:
-            lowest[flower.species] = min(flower.score, lowest.get(flower.species, 1))
+            lowest[flower.species] = min(
+                flower.certainty, lowest.get(flower.species, 1)
+            )
     return lowest
 
 

@@ -18,11 +18,14 @@ from pydantic import (
 )
 
 from survey.ground.position import Latitude, Longitude, Position
+from survey.models.notices import notice_for
 from survey.names import place_key, species_key
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Box = tuple[float, float, float, float]
 """A box is left, top, right and bottom, in pixels of the upright photo."""
+StoredBox = tuple[Box, tuple[tuple[int, float], ...]]
+"""A box with its best guesses, each an index into a list of species and a score."""
 Stamp = str
 """A stamp, `writer:seq`, names one journal row in every copy of the survey."""
 
@@ -145,6 +148,11 @@ class ModelEntry(Entry):
     def key(self) -> str:
         return MODEL_CHOICE_KEY if self.chosen else f"model {self.id}"
 
+    @property
+    def notice(self) -> str | None:
+        """This is the warning that goes with a trial model's counts."""
+        return notice_for(self.trial_only, self.species)
+
 
 # These entries are a frame, and everything that is said about it afterwards.
 
@@ -202,13 +210,25 @@ class Count(AboutFrame):
     reason: str | None = None
     """This says why the frame was not assessed, and is None if it was counted."""
     species: tuple[str, ...] = ()
-    detections: tuple[tuple[Box, tuple[tuple[int, float], ...]], ...] = ()
-    """Each is a box with its best guesses, as (index into `species`, score)."""
+    detections: tuple[StoredBox, ...] = ()
+    """These are the flowers that count. Each one's first guess is its name."""
+    flower_scores: tuple[float, ...] = ()
+    """There is one for each detection, or none in a count from an older release."""
+    near_threshold: tuple[tuple[StoredBox, float], ...] = ()
+    """These boxes, each with its flower score, just failed to count."""
+
+    @property
+    def notice(self) -> str | None:
+        """This is the warning that goes with a trial model's counts."""
+        return notice_for(self.trial_only, self.species)
 
     @model_validator(mode="after")
     def _require_species(self) -> "Count":
+        if len(self.flower_scores) not in (0, len(self.detections)):
+            raise ValueError("there must be one flower score for each detection")
         known = range(len(self.species))
-        for _, guesses in self.detections:
+        near = [stored for stored, _ in self.near_threshold]
+        for _, guesses in (*self.detections, *near):
             if not guesses or not all(index in known for index, _ in guesses):
                 raise ValueError("a detection has no species")
         return self

@@ -4,15 +4,21 @@ People's corrections are laid over these flowers by `fixes.py`.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from survey.counting.config import CountingConfig
 from survey.counting.detections import Detections
-from survey.records.entries import Box, Count, Review
+from survey.geometry import Floats
+from survey.names import UNKNOWN_FLOWER
+from survey.records.entries import Box, Count, Review, StoredBox
 
 GUESSES = 5
 """A count stores this many of the most likely species for each detection."""
+NEAR_THRESHOLD_SHARE = 0.6
+"""A box that reaches this share of its threshold is stored, but does not count."""
 
 
 class Flower(NamedTuple):
@@ -23,51 +29,138 @@ class Flower(NamedTuple):
     origin: Box
     """This is its first box. A fix names the flower by it, even after a move."""
     guesses: tuple[tuple[str, float], ...] = ()
-    """These are the model's most likely species with their scores, best first."""
+    """These are the model's likeliest names, best first.
+
+    Each score says how likely the box is to be a flower and of that species.
+    """
     checked: bool = False
     """A person chose or confirmed its species."""
     added: bool = False
     """A person drew it, because the model had missed it."""
+    flower_score: float | None = None
+    """This says how likely it is to be a flower at all. Older counts lack it."""
 
     @property
-    def score(self) -> float:
-        """This is the model's score, or 1 if a person vouches for the flower."""
+    def certainty(self) -> float:
+        """This is the best guess's score, or 1 if a person vouches for the flower."""
         if self.checked or not self.guesses:
             return 1.0
         _, best_score = self.guesses[0]
         return best_score
 
+    @property
+    def score(self) -> float:
+        """This is the score that the decision to count it was based on."""
+        if self.checked or self.flower_score is None:
+            return self.certainty
+        return self.flower_score
 
-def stored_form(found: Detections, species: Sequence[str]) -> dict[str, object]:
-    """Return the `species` and `detections` fields of a `Count`.
+    @property
+    def species_scores(self) -> dict[str, float]:
+        """These say how likely each guessed species is, given that it is a flower."""
+        if not self.flower_score:
+            return {}
+        return {
+            name: min(1.0, round(score / self.flower_score, 3))
+            for name, score in self.guesses
+            if name != UNKNOWN_FLOWER
+        }
 
-    To keep the row small, it lists only the species that some detection mentions.
+
+class Found(NamedTuple):
+    """This is what a model found in one photo."""
+
+    counted: list[Flower]
+    near_threshold: list[Flower]
+    """These boxes just failed to count. Some of them are missed flowers."""
+
+
+def found_flowers(candidates: Detections, config: CountingConfig) -> Found:
+    """Apply the thresholds to the counter's candidates, and name them."""
+    counts = candidates.passing(config.thresholds)
+    lowered = [NEAR_THRESHOLD_SHARE * threshold for threshold in config.thresholds]
+    is_near = candidates.passing(lowered) & ~counts
+    return Found(
+        _named(candidates[counts], config),
+        _named(candidates[is_near], config),
+    )
+
+
+def _named(found: Detections, config: CountingConfig) -> list[Flower]:
+    best = np.argsort(-found.species_scores, axis=1, kind="stable")[:, :GUESSES]
+    labels = best.tolist()
+    scores = _rounded(np.take_along_axis(found.class_scores, best, axis=1), 4)
+    flower_scores = _rounded(found.flower_scores, 4)
+    named = found.named(config.thresholds).tolist()
+    flowers = []
+    for row, edges in enumerate(_rounded(found.boxes, 1)):
+        names = [config.species[label] for label in labels[row]]
+        guesses = list(zip(names, scores[row], strict=True))
+        if not named[row]:
+            # It is as doubtful as its best guess, so that review offers it early.
+            guesses.insert(0, (UNKNOWN_FLOWER, scores[row][0]))
+        flowers.append(_flower(tuple(edges), guesses[:GUESSES], flower_scores[row]))
+    return flowers
+
+
+def stored_form(found: Found, config: CountingConfig) -> dict[str, object]:
+    """Return the fields of a `Count` that hold its boxes.
+
+    To keep the row small, it lists only the species that some box mentions.
     """
-    best_classes = np.argsort(-found.class_scores, axis=1, kind="stable")[:, :GUESSES]
-    best_scores = np.take_along_axis(found.class_scores, best_classes, axis=1)
-    mentioned = np.unique(best_classes)
+    # A finder's count is known by this one name, even if it has no flowers.
+    index_of = {UNKNOWN_FLOWER: 0} if config.is_finder else {}
 
-    boxes = found.boxes.astype(float).round(1).tolist()
-    indexes = np.searchsorted(mentioned, best_classes).tolist()
-    scores = best_scores.astype(float).round(4).tolist()
-    detections = [
-        (box, list(zip(box_indexes, box_scores, strict=True)))
-        for box, box_indexes, box_scores in zip(boxes, indexes, scores, strict=True)
-    ]
+    def stored(flower: Flower) -> StoredBox:
+        guesses = [
+            (index_of.setdefault(name, len(index_of)), score)
+            for name, score in flower.guesses
+        ]
+        return flower.box, tuple(guesses)
+
+    detections = [stored(flower) for flower in found.counted]
+    near = [(stored(flower), flower.flower_score) for flower in found.near_threshold]
     return {
-        "species": [species[index] for index in mentioned],
+        "species": list(index_of),
         "detections": detections,
+        "flower_scores": [flower.flower_score for flower in found.counted],
+        "near_threshold": near,
     }
 
 
+def _rounded(values: Floats, decimals: int) -> list[Any]:
+    return values.astype(float).round(decimals).tolist()
+
+
 def detected(count: Count) -> list[Flower]:
-    """Return the flowers that a model found, without any correction."""
-    flowers = []
-    for box, stored in count.detections:
-        guesses = tuple([(count.species[index], score) for index, score in stored])
-        best_species, _ = guesses[0]
-        flowers.append(Flower(box, best_species, origin=box, guesses=guesses))
-    return flowers
+    """Return the flowers that a model counted, without any correction."""
+    return [
+        _read_flower(stored, flower_score, count.species)
+        for stored, flower_score in zip_longest(count.detections, count.flower_scores)
+    ]
+
+
+def near_threshold(count: Count) -> list[Flower]:
+    """Return the boxes that just failed to count."""
+    return [
+        _read_flower(stored, flower_score, count.species)
+        for stored, flower_score in count.near_threshold
+    ]
+
+
+def _read_flower(
+    stored: StoredBox, flower_score: float | None, species: Sequence[str]
+) -> Flower:
+    box, guesses = stored
+    named_guesses = [(species[index], score) for index, score in guesses]
+    return _flower(box, named_guesses, flower_score)
+
+
+def _flower(
+    box: Box, guesses: list[tuple[str, float]], flower_score: float | None
+) -> Flower:
+    name, _ = guesses[0]
+    return Flower(box, name, box, tuple(guesses), flower_score=flower_score)
 
 
 def reviewed(review: Review) -> list[Flower]:

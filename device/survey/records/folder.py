@@ -8,7 +8,7 @@ from typing import Literal
 
 from survey.durable import make_folder, write_durably
 from survey.errors import SurveyError
-from survey.models.file import STARTER, ModelFile
+from survey.models.file import BUILT_IN, ModelFile
 from survey.records import current, derived
 from survey.records.current import FrameState
 from survey.records.database import Database, placeholders
@@ -198,7 +198,7 @@ class SurveyFolder:
         return self.folder / "models" / f"{model_id}.wfm"
 
     def model_file(self) -> ModelFile:
-        """Load the most preferred model whose file is here, or else the starter."""
+        """Load the most preferred model whose file is here, or the built-in one."""
         for model in current.models_by_preference(self.db):
             path = self.model_path(model.id)
             if not path.exists():
@@ -210,7 +210,7 @@ class SurveyFolder:
                     "install it again with `survey model install`"
                 )
             return file
-        return ModelFile.load(STARTER)
+        return ModelFile.load(BUILT_IN)
 
     def install_model(self, file: ModelFile) -> None:
         """Make this the current model. It must have passed its self-test."""
@@ -222,7 +222,7 @@ class SurveyFolder:
                 "which a trial model cannot replace"
             )
         path = self.model_path(file.id)
-        if file.path != STARTER and not has_hash(path, file.id):
+        if file.path != BUILT_IN and not has_hash(path, file.id):
             write_durably(path, file.path.read_bytes())
         if not in_use or in_use.id != file.id:
             choice = ModelEntry(

@@ -7,6 +7,7 @@ from datetime import date
 from typing import Any
 
 from survey.errors import SurveyError
+from survey.models.notices import joined_notices
 from survey.names import place_key
 from survey.records.database import placeholders
 from survey.records.entries import ModelEntry, Plot, site_id
@@ -79,12 +80,11 @@ def has_frames(survey: SurveyFolder, plot_id: str) -> bool:
     return bool(survey.db.value(sql, [plot_id]))
 
 
-def any_trial(survey: SurveyFolder, frames: Iterable[sqlite3.Row]) -> bool:
-    """Tell whether any of these frames shows a trial model's count."""
-    trial = {
-        model.id for model in survey.journal.of_kind(ModelEntry) if model.trial_only
-    }
-    return any(frame["model_id"] in trial and not frame["reviewed"] for frame in frames)
+def trial_notice(survey: SurveyFolder, frames: Iterable[sqlite3.Row]) -> str | None:
+    """Return the notices of the trial models whose counts these frames show."""
+    shown = {frame["model_id"] for frame in frames if not frame["reviewed"]}
+    models = survey.journal.of_kind(ModelEntry)
+    return joined_notices(model.notice for model in models if model.id in shown)
 
 
 def frame_starting(survey: SurveyFolder, prefix: str) -> str:

@@ -15,7 +15,7 @@ from survey.analysis.notices import DEMO_NOTICE
 from survey.analysis.rows import Record
 from survey.analysis.visits import UNNAMED, Results, Visit
 from survey.errors import SurveyError
-from survey.models.card import TRIAL_NOTICE
+from survey.models.notices import SHORT_NAMES
 from survey.names import printable
 from survey.reports.archive_records import (
     event_record,
@@ -66,11 +66,12 @@ def archive_files(
 
 
 def _require_publishable(visits: list[Visit], publication: Publication) -> None:
-    trial_visits = [visit for visit in visits if visit.trial]
+    trial_visits = [visit for visit in visits if visit.notices]
     if trial_visits:
+        notice = trial_visits[0].notices[0]
         raise SurveyError(
-            f"{len(trial_visits):,} visit(s) hold unreviewed counts from the starter "
-            f"model. {TRIAL_NOTICE} Review them in `survey serve`, or run "
+            f"{len(trial_visits):,} visit(s) hold unreviewed counts from the "
+            f"{SHORT_NAMES[notice]}. {notice} Review them in `survey serve`, or run "
             "`survey recount --model FILE`"
         )
     publication.require_complete()

@@ -13,7 +13,6 @@ from functools import lru_cache
 
 from survey.analysis import rows
 from survey.analysis.visits import UNNAMED, Results, Visit
-from survey.models.card import TRIAL_NOTICE
 
 LONG_COLUMNS = (
     "frame_id",
@@ -62,7 +61,7 @@ def _long_lines(visit: Visit, species_cells: dict[str, str]) -> Iterator[str]:
     plot = visit.plot.name
     visit_cells = _join([site, plot, f"{site} / {plot}", visit.day])
     # The trial notice goes only on the frames that it applies to.
-    visit_flags = [flag for flag in visit.flags if flag != TRIAL_NOTICE]
+    visit_flags = [flag for flag in visit.flags if flag not in visit.notices]
     for frame in visit.frames:
         counted = frame.status == "counted"
         method = None
@@ -70,8 +69,8 @@ def _long_lines(visit: Visit, species_cells: dict[str, str]) -> Iterator[str]:
         if counted:
             sample = visit.samples[frame.treatment]
             method = sample.method
-            if sample.trial:
-                flags = [*visit_flags, TRIAL_NOTICE]
+            if sample.notice:
+                flags = [*visit_flags, sample.notice]
 
         # The cells before the species and after the count are the same in all of a
         # frame's rows.

@@ -10,7 +10,6 @@ from survey.analysis.visits import Results, Visit
 from survey.errors import NotAssessed
 from survey.imaging.drawing import draw_flowers
 from survey.imaging.photo import Photo
-from survey.models.card import TRIAL_NOTICE
 from survey.reports.templating import environment
 
 SAMPLE_PHOTOS = 6
@@ -37,7 +36,7 @@ def _sample_photos(results: Results) -> Iterator[tuple[Visit, dict[str, int], st
     survey = results.survey
     for visit, frame_id in _sample_frames(results):
         state = survey.existing(frame_id)
-        caption = TRIAL_NOTICE if visit.trial else ""
+        caption = " ".join(visit.notices)
         try:
             photo = Photo.open(survey.photo_of(state))
             image = draw_flowers(photo, state.flowers, SAMPLE_PHOTO_PX, caption)

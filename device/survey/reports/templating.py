@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 
 from survey.analysis import figures
-from survey.models.card import TRIAL_NOTICE
+from survey.models.notices import SHORT_NAMES
 from survey.reports import maps, season_charts
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -37,5 +37,5 @@ def environment(*extra_loaders: jinja2.BaseLoader) -> jinja2.Environment:
         richness=figures.richness,
         shannon=figures.shannon,
     )
-    templates.globals.update(CONVERSIONS=figures.CONVERSIONS, TRIAL_NOTICE=TRIAL_NOTICE)
+    templates.globals.update(CONVERSIONS=figures.CONVERSIONS, TRIAL_MODELS=SHORT_NAMES)
     return templates

@@ -133,7 +133,8 @@ def _check_model(card: ModelCard) -> Check:
     detail = f"{card.name} passes its self-test"
     if card.trial_only:
         mend = "Install yours with `survey model install FILE`."
-        return Check("model", "warning", f"{detail}, but is for trying the tool", mend)
+        limit = "names no species" if card.is_finder else "is for trying the tool"
+        return Check("model", "warning", f"{detail}, but {limit}", mend)
     return Check("model", "ok", detail)
 
 

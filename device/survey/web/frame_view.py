@@ -30,7 +30,7 @@ def frame_view(state: FrameState) -> dict[str, Any]:
         "leftOut": state.left_out,
         "doubts": state.frame.doubts,
         "reviewedBy": state.review.author if state.review else None,
-        "trial": bool(state.count and state.count.trial_only and not state.review),
+        "notice": state.notice,
         "flowers": [
             {
                 "box": flower.box,

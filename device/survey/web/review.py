@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 
-from survey.counting.config import UNKNOWN_FLOWER
+from survey.names import UNKNOWN_FLOWER
 from survey.records.browsing import species_counted
 from survey.records.corrections import Edit
 from survey.records.entries import plot_id
@@ -68,7 +68,7 @@ def review_routes(survey: SurveyFolder) -> APIRouter:
             counted=counted,
             crops=doubtful.flowers,
             species=reviewing.known_species(survey),
-            trial=doubtful.trial,
+            notice=doubtful.notice,
             unknown=UNKNOWN_FLOWER,
         )
 

@@ -7,7 +7,6 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from survey.models.card import TRIAL_NOTICE
 from survey.reports.templating import environment
 
 
@@ -21,6 +20,5 @@ def page(request: Request, template: str, **values: Any) -> HTMLResponse:
     shared = {
         "path": request.url.path,
         "has_field_screen": request.app.state.has_field_screen,
-        "trial_notice": TRIAL_NOTICE,
     }
     return HTMLResponse(_templates().get_template(template).render(**shared, **values))

@@ -15,6 +15,7 @@ from survey.imaging.photo import photos_in
 from survey.models.file import ModelFile
 from survey.records.current import FrameState
 from survey.records.entries import Plot
+from survey.records.flowers import near_threshold
 from survey.records.folder import SurveyFolder
 from survey.records.plot_list import in_order, next_plot, plot_named
 from survey.records.status import read_status
@@ -178,16 +179,19 @@ def frame_result(survey: SurveyFolder, saved: Saved, state: FrameState) -> Photo
     count = state.count
     counted_by = None
     if count:
-        counted_by = CountedBy(count.model_id, count.backend, count.trial_only)
+        counted_by = CountedBy(count.model_id, count.backend, count.notice)
     reason = state.reason
     if state.status == "waiting":
         reason = "the survey's current model has not arrived here yet"
-    detections = tuple(
-        Detection(flower.species, flower.score, flower.box) for flower in state.flowers
-    )
-    file = survey.photo_of(state)
+    near = near_threshold(count) if count and not state.review else []
     return PhotoResult(
-        saved.source, state.footprint, counted_by, detections, reason, file
+        source=saved.source,
+        footprint=state.footprint,
+        counted_by=counted_by,
+        detections=tuple(map(Detection.of, state.flowers)),
+        reason=reason,
+        file=survey.photo_of(state),
+        near_threshold=tuple(map(Detection.of, near)),
     )
 
 

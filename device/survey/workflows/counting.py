@@ -3,12 +3,11 @@
 `survey count` and `survey.Model` both call it.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from survey.counting.counter import View
-from survey.counting.detections import Detections
 from survey.counting.rescoring import Occasion
 from survey.errors import NotAssessed
 from survey.ground.footprint import Footprint
@@ -16,6 +15,7 @@ from survey.imaging.metadata import Metadata, read_metadata
 from survey.imaging.photo import Photo
 from survey.imaging.prefetch import prefetch
 from survey.models.backends import LoadedModel
+from survey.records.flowers import Found, found_flowers
 from survey.rig.footprints import footprint_of
 from survey.rig.settings import RigSettings
 from survey.workflows.results import CountedBy, Detection, PhotoResult
@@ -68,31 +68,24 @@ class PhotoCounter:
     def _count(
         self, decoded: DecodedPhoto, name: str, file: Path | None
     ) -> PhotoResult:
-        card = self.model.file.card
-        detections: tuple[Detection, ...] = ()
+        notice = self.model.file.card.notice
+        found = Found([], [])
         reason = None
         if isinstance(decoded.view, NotAssessed):
             reason = str(decoded.view)
         else:
             try:
-                found = self.model.counter.count(decoded.view)
-                detections = _named(found, card.species)
+                candidates = self.model.counter.candidates(decoded.view)
+                found = found_flowers(candidates, self.model.config)
             except NotAssessed as error:
                 reason = str(error)
-        # The back end is read last, because counting may fall back to the CPU.
-        backend = self.model.backend.name
-        counted_by = CountedBy(self.model.file.id, backend, card.trial_only)
         return PhotoResult(
-            name, decoded.footprint, counted_by, detections, reason, file
+            source=name,
+            footprint=decoded.footprint,
+            # The back end is read last, because counting may fall back to the CPU.
+            counted_by=CountedBy(self.model.file.id, self.model.backend.name, notice),
+            detections=tuple(map(Detection.of, found.counted)),
+            reason=reason,
+            file=file,
+            near_threshold=tuple(map(Detection.of, found.near_threshold)),
         )
-
-
-def _named(found: Detections, species: Sequence[str]) -> tuple[Detection, ...]:
-    """Give each detection its species' name, and round it as the journal does."""
-    labels = found.labels.tolist()
-    scores = found.scores.astype(float).round(4).tolist()
-    boxes = found.boxes.astype(float).round(1).tolist()
-    return tuple(
-        Detection(species[label], score, tuple(box))
-        for label, score, box in zip(labels, scores, boxes, strict=True)
-    )

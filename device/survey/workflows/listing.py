@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from survey.models.card import TRIAL_NOTICE
 from survey.records.entries import Plot
 from survey.records.folder import SurveyFolder
-from survey.records.queries import Scope, any_trial, list_frames
+from survey.records.queries import Scope, list_frames, trial_notice
 
 DETAIL_COLUMNS = (
     "area_m2",
@@ -62,4 +61,4 @@ def frame_list(
         for column in DETAIL_COLUMNS:
             record[column] = row[column]
         records.append(record)
-    return FrameList(records, TRIAL_NOTICE if any_trial(survey, rows) else None)
+    return FrameList(records, trial_notice(survey, rows))

@@ -14,7 +14,6 @@ from survey.counting.counter import View
 from survey.errors import NotAssessed, SurveyError
 from survey.imaging.prefetch import prefetch
 from survey.models.backends import load_model
-from survey.models.card import TRIAL_NOTICE
 from survey.models.file import ModelFile
 from survey.records.assessing import Assessor
 from survey.records.checking import photo_problem
@@ -99,8 +98,7 @@ class Recount:
         """Choose the frames, and install `model` or else use the survey's own."""
         file = ModelFile.load(model) if model else _current_model_file(survey)
         changes = RecountChanges(file.card.name)
-        if file.card.trial_only:
-            changes.notice = TRIAL_NOTICE
+        changes.notice = file.card.notice
         frame_ids = []
         for frame_id, suffix in lacking_count(survey, scope, file.id):
             if survey.photo_path(frame_id, suffix).exists():
@@ -143,7 +141,7 @@ def _current_model_file(survey: SurveyFolder) -> ModelFile:
 def _as_last_shown(state: FrameState) -> FrameState:
     """Return a frame with the count that the user saw last.
 
-    Installing a real model hides the starter's counts, but those are what the user
+    Installing a real model hides a trial model's counts, but those are what the user
     compares the new counts with.
     """
     if state.count:

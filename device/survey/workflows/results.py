@@ -1,12 +1,12 @@
 """These are the results of counting a photo, in the form that users see."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from survey.ground.footprint import Footprint
-from survey.models.card import TRIAL_NOTICE
+from survey.records.flowers import Flower
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,10 +14,23 @@ class Detection:
     """One flower in a photo."""
 
     species: str
+    """Its name, which is "unknown flower" if the model is not sure of one."""
     score: float
-    """The model's confidence, from 0 to 1. It is 1 if a person named the flower."""
+    """How likely it is to be a flower, from 0 to 1. It is 1 if a person checked it."""
     box: tuple[float, float, float, float]
     """Left, top, right and bottom, in pixels of the upright, full-size photo."""
+    species_scores: dict[str, float] = field(default_factory=dict, hash=False)
+    """The likeliest species, each with its chance given that this is a flower."""
+
+    @classmethod
+    def of(cls, flower: Flower) -> "Detection":
+        return cls(flower.species, flower.score, flower.box, flower.species_scores)
+
+    def as_json(self) -> dict[str, Any]:
+        fields = {"species": self.species, "score": self.score, "box": self.box}
+        if self.species_scores:
+            return fields | {"species_scores": self.species_scores}
+        return fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +39,7 @@ class CountedBy:
 
     model_id: str
     backend: str
-    trial_only: bool
+    notice: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +55,8 @@ class PhotoResult:
     """Why the photo was not assessed. This is None if it was counted."""
     file: Path | None = None
     """Where the photo can be read again, to draw on it."""
+    near_threshold: tuple[Detection, ...] = ()
+    """The boxes that just failed to count."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -52,9 +67,7 @@ class PhotoResult:
     @property
     def notice(self) -> str | None:
         """A warning that goes with the counts of a trial model."""
-        if self.counted_by and self.counted_by.trial_only:
-            return TRIAL_NOTICE
-        return None
+        return self.counted_by.notice if self.counted_by else None
 
     def as_json(self) -> dict[str, Any]:
         """Return the fields that `--json` prints. `docs/counting.md` lists them."""
@@ -68,10 +81,7 @@ class PhotoResult:
             fields["reason"] = self.reason
         else:
             fields["counts"] = self.counts
-            fields["detections"] = [
-                {"species": found.species, "score": found.score, "box": found.box}
-                for found in self.detections
-            ]
+            fields["detections"] = [found.as_json() for found in self.detections]
         if self.counted_by:
             fields["model"] = self.counted_by.model_id
             fields["backend"] = self.counted_by.backend

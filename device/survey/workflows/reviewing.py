@@ -8,17 +8,17 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from survey.counting.config import UNKNOWN_FLOWER
 from survey.errors import SurveyError
 from survey.geometry import Rect, Size, centres, sides
-from survey.names import species_key, species_name
+from survey.models.notices import joined_notices
+from survey.names import UNKNOWN_FLOWER, species_key, species_name
 from survey.records import browsing
 from survey.records.corrections import Edit
 from survey.records.current import FrameState
 from survey.records.entries import Box, Correction, ModelEntry, Plot, Species
 from survey.records.flowers import Flower
 from survey.records.folder import SurveyFolder
-from survey.records.queries import any_trial
+from survey.records.queries import trial_notice
 
 QUEUE_LENGTH = 60
 GRID_FRAMES = 12
@@ -57,8 +57,8 @@ class ReviewQueue:
     doubtful: list[sqlite3.Row]
     """These are left out of the totals until someone accepts them."""
     plots: dict[str, Plot | None]
-    trial: bool
-    """This is true if any of the counts is a trial model's."""
+    notice: str | None
+    """This is a warning, if any of the counts is a trial model's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +67,8 @@ class DoubtfulFlowers:
 
     flowers: list[tuple[str, Flower]]
     """Each flower comes after the id of its frame."""
-    trial: bool
-    """This is true if any of the counts is a trial model's."""
+    notice: str | None
+    """This is a warning, if any of the counts is a trial model's."""
 
 
 def review_queue(survey: SurveyFolder) -> ReviewQueue:
@@ -80,7 +80,7 @@ def review_queue(survey: SurveyFolder) -> ReviewQueue:
         frames=frames,
         doubtful=doubtful,
         plots={key: survey.journal.described(Plot, key) for key in plot_ids},
-        trial=any_trial(survey, frames + doubtful),
+        notice=trial_notice(survey, frames + doubtful),
     )
 
 
@@ -106,9 +106,9 @@ def doubtful_flowers(survey: SurveyFolder, species: str) -> DoubtfulFlowers:
         for flower in state.flowers
         if flower.species == species and not flower.checked
     ]
-    flowers.sort(key=lambda pair: pair[1].score)
-    trial = any(state.count and state.count.trial_only for state in states)
-    return DoubtfulFlowers(flowers[:GRID_FLOWERS], trial)
+    flowers.sort(key=lambda pair: pair[1].certainty)
+    notice = joined_notices(state.notice for state in states)
+    return DoubtfulFlowers(flowers[:GRID_FLOWERS], notice)
 
 
 def known_species(survey: SurveyFolder) -> list[str]:

@@ -15,6 +15,7 @@ from survey_trainer.cli import data, model
         data.convert,
         data.render,
         model.fit,
+        model.finder,
         model.evaluate,
     ],
 )

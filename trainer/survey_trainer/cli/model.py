@@ -2,18 +2,36 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+import survey_trainer
 from survey.cli import options
 from survey.cli.printing import print_table, say
-from survey.counting.config import OTHER_FLOWER
-from survey.durable import write_durably
+from survey.names import OTHER_FLOWER, UNKNOWN_FLOWER
 from survey_trainer.cli import shared
 from survey_trainer.cli.shared import POSITIVE
-from survey_trainer.datasets.model import boxes_per_species
-from survey_trainer.datasets.reader import read_background, with_one_spelling
+from survey_trainer.training.settings import ConflictingSettings, FitSettings
+
+if TYPE_CHECKING:
+    from survey.models.card import ModelCard
+
+HEADLINE_SCORES = (
+    "ap50",
+    "ap50_95",
+    "percent_correct",
+    "count_error",
+    "count_bias",
+    "richness_error",
+)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+credits_option = click.option(
+    "--credit",
+    "credits",
+    multiple=True,
+    help="A data credit, which travels with the model.",
+)
 
 
 @click.command()
@@ -22,17 +40,20 @@ from survey_trainer.datasets.reader import read_background, with_one_spelling
     "-o",
     "--out",
     type=options.FOLDER,
-    default="runs/model",
+    default=FitSettings.out,
     show_default=True,
     help="The run's folder. An unfinished run in it resumes.",
 )
 @click.option(
-    "--preset", type=click.Choice(["edge", "paper"]), default="edge", show_default=True
+    "--preset",
+    type=click.Choice(["edge", "paper"]),
+    default=FitSettings.preset,
+    show_default=True,
 )
 @click.option(
     "--background",
     multiple=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=EXISTING_FOLDER,
     help="edge: a folder of photos with no flowers in them.",
 )
 @click.option("--backbone", help="edge: another timm backbone.")
@@ -44,7 +65,7 @@ from survey_trainer.datasets.reader import read_background, with_one_spelling
     "--from",
     "parent",
     type=options.EXISTING,
-    help="Fine-tune this checkpoint; the species may differ.",
+    help="Fine-tune this run, checkpoint or model file; the species may differ.",
 )
 @options.area
 @click.option(
@@ -56,7 +77,7 @@ from survey_trainer.datasets.reader import read_background, with_one_spelling
 @click.option(
     "--min-boxes",
     type=POSITIVE,
-    default=20,
+    default=FitSettings.min_boxes,
     show_default=True,
     help="edge: a species with fewer training boxes becomes 'other flower'.",
 )
@@ -67,7 +88,9 @@ from survey_trainer.datasets.reader import read_background, with_one_spelling
     type=POSITIVE,
     help="edge: the length of training.  [default: 5.5 per box, from 4,000 to 200,000]",
 )
-@click.option("--crop-px", type=click.IntRange(96), default=448, show_default=True)
+@click.option(
+    "--crop-px", type=click.IntRange(96), default=FitSettings.crop_px, show_default=True
+)
 @click.option(
     "--epochs",
     type=POSITIVE,
@@ -85,66 +108,85 @@ from survey_trainer.datasets.reader import read_background, with_one_spelling
 )
 @click.option("--nodes", type=POSITIVE, default=1, help="Machines that train together.")
 @shared.seed
-@click.option(
-    "--credit",
-    "credits",
-    multiple=True,
-    help="A data credit, which travels with the model.",
-)
+@credits_option
 @click.option(
     "--trial-only", is_flag=True, help="Mark the model as not fit for survey results."
 )
 @options.as_json
-def fit(
-    datasets: tuple[Path, ...],
-    background: tuple[Path, ...],
-    area_m2: float | None,
-    as_json: bool,
-    **settings: Any,
-) -> None:
+def fit(datasets: tuple[Path, ...], as_json: bool, **settings: Any) -> None:
     """Train a model on DATASETS, and choose its thresholds on their validation photos."""
-    if settings["preset"] == "paper" and (
-        background or settings["backbone"] or settings["crops"]
-    ):
-        raise click.UsageError(
-            "--background, --backbone and --crops are for the edge preset"
-        )
-    if settings["parent"] and (
-        settings["weights"] or settings["backbone"] or settings["preset"] != "edge"
-    ):
-        raise click.UsageError("--from brings its own preset, backbone and weights")
-    photos = shared.read_photos(datasets, area_m2)
-    ground = [photo for folder in background for photo in read_background(folder)]
-    from survey_trainer.training import fitting
+    try:
+        card = survey_trainer.fit(datasets, on_notice=say, **settings)
+    except ConflictingSettings as error:
+        raise click.UsageError(str(error)) from error
+    if card:
+        _print_result(card, settings["out"], as_json)
 
-    if card := fitting.fit(photos, ground, fitting.FitSettings(**settings), say):
-        out, thresholds = (
-            settings["out"],
-            dict(zip(card.species, card.thresholds, strict=True)),
-        )
-        cues = card.rescoring.model_dump(include={"neighbours", "season", "habitat"})
-        if as_json:
-            click.echo(
-                json.dumps(
-                    {
-                        "run": str(out),
-                        "valid": card.accuracy,
-                        "thresholds": thresholds,
-                        "rescoring": cues,
-                    }
-                )
-            )
-        say(
-            f"Rescoring by: {', '.join(cue for cue in cues if cues[cue]) or 'nothing, as no cue helped'}."
-        )
-        say(
-            "On the validation photos: AP50 {ap50:.3f}, count error {count_error:.2f}.".format(
-                **card.accuracy
-            )
-        )
-        say(
-            f"Next: survey-train evaluate DATASET --model {out}, then survey-export onnx {out}"
-        )
+
+def _print_result(card: "ModelCard", out: Path, as_json: bool) -> None:
+    cues = card.rescoring.model_dump(include={"neighbours", "season", "habitat"})
+    if as_json:
+        result = {
+            "run": str(out),
+            "valid": card.accuracy,
+            "thresholds": dict(zip(card.species, card.thresholds, strict=True)),
+            "rescoring": cues,
+        }
+        click.echo(json.dumps(result))
+    used = ", ".join(cue for cue, strength in cues.items() if strength)
+    say(f"Rescoring by: {used or 'nothing, as no cue helped'}.")
+    _print_accuracy(card)
+    say(
+        f"Next: survey-train evaluate DATASET --model {out}, "
+        f"then survey-export onnx {out}"
+    )
+
+
+def _print_accuracy(card: "ModelCard") -> None:
+    say(
+        f"On the validation photos: AP50 {card.accuracy['ap50']:.3f}, "
+        f"count error {card.accuracy['count_error']:.2f}."
+    )
+
+
+@click.command()
+@shared.datasets
+@click.option(
+    "-o",
+    "--out",
+    type=options.FOLDER,
+    default="runs/finder",
+    show_default=True,
+    help="The run's folder. An unfinished run in it resumes.",
+)
+@click.option(
+    "--ground",
+    multiple=True,
+    required=True,
+    type=EXISTING_FOLDER,
+    help="A folder of photos of flowerless ground. Each folder is used as often.",
+)
+@click.option(
+    "--wild-shapes",
+    type=EXISTING_FOLDER,
+    help="The folder of the wild-flower photos that docs/finder.md lists.",
+)
+@click.option(
+    "--scenes",
+    type=POSITIVE,
+    default=60_000,
+    show_default=True,
+    help="The length of training.",
+)
+@shared.seed
+@credits_option
+def finder(datasets: tuple[Path, ...], **settings: Any) -> None:
+    """Train a finder of any flower, on flowers cut out of DATASETS."""
+    from survey_trainer.finder.recipe import FinderSettings, train_finder
+
+    photos = shared.read_photos(datasets, None)
+    _print_accuracy(train_finder(photos, FinderSettings(**settings), say))
+    say(f"Next: survey-export onnx {settings['out']}")
 
 
 @click.command()
@@ -152,7 +194,7 @@ def fit(
 @click.option(
     "--model",
     type=options.EXISTING,
-    help="A run's folder, a checkpoint or a model file.  [default: the starter model]",
+    help="A run's folder, a checkpoint or a model file.  [default: the built-in finder]",
 )
 @click.option(
     "--split",
@@ -175,87 +217,54 @@ def fit(
 @options.backend
 @options.as_json
 def evaluate(
-    datasets: tuple[Path, ...],
-    model: Path | None,
-    split: str,
-    per_tile: bool,
-    out: Path | None,
-    area_m2: float | None,
-    backend: str,
-    as_json: bool,
+    datasets: tuple[Path, ...], out: Path | None, as_json: bool, **settings: Any
 ) -> None:
-    """Score a model on photos of DATASETS that it has not seen, as a rig would count them."""
-    from survey.models.card import TRIAL_NOTICE
-    from survey.models.file import STARTER
-    from survey_trainer.evaluation import inference
-    from survey_trainer.evaluation.pages import evaluation_page
-    from survey_trainer.evaluation.scores import score
-
-    photos = shared.read_photos(datasets, area_m2)
-    counter, card = inference.open_model(model or STARTER, backend)
-    photos, seen = inference.choose(
-        with_one_spelling(photos, card.species), card, split, per_tile
-    )
-    run = inference.run_model(counter, photos)
-    scores = {
-        "model": card.name,
-        "split": split,
-        "unit": "tiles" if per_tile else "photos",
-        **score(run, card),
-    }
-    scores |= {
-        "seen_in_training": seen,
-        "outside_model": sorted(boxes_per_species(photos).keys() - set(card.species)),
-    }
+    """Score a model on photos of DATASETS that it has not seen, as a rig would count."""
+    evaluation = survey_trainer.evaluate(datasets, on_notice=say, **settings)
     if as_json:
-        click.echo(json.dumps(scores))
+        click.echo(json.dumps(evaluation.scores))
     else:
-        _print_scores(scores)
-    if card.trial_only:
-        say(TRIAL_NOTICE, "yellow")
-    if out := out or (None if as_json else Path("evaluation.html")):
-        write_durably(
-            out.with_suffix(".html"), evaluation_page(scores, run, card).encode()
-        )
-        write_durably(out.with_suffix(".json"), json.dumps(scores, indent=1).encode())
-        say(f"Wrote {out.with_suffix('.html')} and {out.with_suffix('.json')}")
+        _print_scores(evaluation.scores)
+        out = out or Path("evaluation.html")
+    if evaluation.card.notice:
+        say(evaluation.card.notice, "yellow")
+    if out:
+        page, figures = evaluation.save(out)
+        say(f"Wrote {page} and {figures}")
 
 
 def _print_scores(scores: dict[str, Any]) -> None:
-    def shown(value: Any) -> str:
-        if isinstance(value, dict):
-            return "{value:.2f} ({low:.2f} to {high:.2f})".format(**value)
-        return "none" if value is None else f"{value:.3f}"
-
     rows = [
-        [name, own["true"], own["counted"], shown(own["ap50"])]
-        for name, own in scores["species"].items()
+        [name, figures["true"], figures["counted"], _shown(figures["ap50"])]
+        for name, figures in scores["species"].items()
     ]
     print_table(["Species", "True", "Counted", "AP50"], rows)
     click.echo(f"\n{scores['photos']} {scores['unit']}, {scores['boxes']} boxes")
-    for name in (
-        "ap50",
-        "ap50_95",
-        "percent_correct",
-        "count_error",
-        "count_bias",
-        "richness_error",
-    ):
-        click.echo(f"{name:16}{shown(scores[name])}")
-    if outside := ", ".join(scores["outside_model"]):
-        fate = (
-            f"scored as {OTHER_FLOWER}"
-            if OTHER_FLOWER in scores["species"]
-            else "left out of these figures"
-        )
+    for name in HEADLINE_SCORES:
+        click.echo(f"{name:16}{_shown(scores[name])}")
+    if scores["outside_model"]:
+        fate = "left out of these figures"
+        for name in (OTHER_FLOWER, UNKNOWN_FLOWER):
+            if name in scores["species"]:
+                fate = f"scored as {name}"
+        names = ", ".join(scores["outside_model"])
         say(
-            f"Labelled, but not known to the model by name, and so {fate}: {outside}.",
+            f"Labelled, but not known to the model by name, and so {fate}: {names}.",
             "yellow",
         )
     if scores["seen_in_training"]:
         say(
-            f"{scores['seen_in_training']} photos were left out, because the model saw them in training.",
+            f"{scores['seen_in_training']} photos were left out, because the model "
+            "saw them in training.",
             "yellow",
         )
     for photo, reason in scores["not_assessed"].items():
         say(f"{photo}: not assessed: {reason}", "yellow")
+
+
+def _shown(score: float | dict[str, float] | None) -> str:
+    if score is None:
+        return "none"
+    if isinstance(score, dict):
+        return "{value:.2f} ({low:.2f} to {high:.2f})".format(**score)
+    return f"{score:.3f}"

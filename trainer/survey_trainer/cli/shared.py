@@ -1,6 +1,6 @@
 """This module holds the options and output that several trainer commands share."""
 
-from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import click
@@ -8,7 +8,6 @@ import click
 from survey.cli.options import EXISTING
 from survey.cli.printing import say
 from survey_trainer.datasets.model import LabelledPhoto
-from survey_trainer.datasets.reader import read_datasets
 
 POSITIVE = click.IntRange(1)
 
@@ -42,8 +41,6 @@ def read_photos(
     paths: tuple[Path, ...], area_m2: float | None, need_photos: bool = True
 ) -> list[LabelledPhoto]:
     """Read the datasets, and tell the user how much was mended or left out."""
-    dataset = read_datasets(paths, area_m2, need_photos)
-    kinds = Counter(finding.kind for finding in dataset.findings)
-    for kind, count in kinds.items():
-        say(f"{kind}: {count} (`survey-train audit` lists them)", "yellow")
-    return dataset.photos
+    from survey_trainer import api
+
+    return api.read_photos(paths, area_m2, partial(say, colour="yellow"), need_photos)

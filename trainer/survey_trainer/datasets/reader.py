@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from survey.counting.config import OTHER_FLOWER, UNKNOWN_FLOWER
 from survey.errors import NotAssessed, SurveyError
 from survey.ground.footprint import Footprint
 from survey.imaging.photo import Photo, find_photos
-from survey.names import species_key, species_name
+from survey.names import OTHER_FLOWER, UNKNOWN_FLOWER, species_key, species_name
 from survey.records.status import is_survey
 from survey_trainer.datasets.label_files import read_label_files
 from survey_trainer.datasets.model import (

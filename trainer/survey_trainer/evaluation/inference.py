@@ -1,6 +1,5 @@
 """Running a model over labelled photos, through the product's counter."""
 
-import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, groupby
@@ -10,7 +9,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from survey.counting.config import OTHER_FLOWER, CountingConfig
+from survey.counting.config import CountingConfig
 from survey.counting.counter import FlowerCounter
 from survey.counting.rescoring import Occasion, rescore
 from survey.errors import NotAssessed, SurveyError
@@ -19,7 +18,8 @@ from survey.ground.footprint import working_size
 from survey.imaging.photo import Photo
 from survey.models.backends import load_model
 from survey.models.card import ModelCard
-from survey.models.file import ModelFile
+from survey.models.file import ModelFile, is_model_file
+from survey.names import OTHER_FLOWER, UNKNOWN_FLOWER
 from survey_trainer.datasets.circumstances import day_of, habitat_of
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.reader import with_one_spelling
@@ -29,7 +29,7 @@ from survey_trainer.preparation.smart_tiles import smart_tiles
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """Boxes are in pixels of the whole photos."""
+    """The photos that were counted and their outcomes, in pixels of the whole photo."""
 
     photos: list[LabelledPhoto]
     outcomes: list[PhotoOutcome]
@@ -37,11 +37,11 @@ class Run:
 
 
 def open_model(path: Path, backend: str = "auto") -> tuple[FlowerCounter, ModelCard]:
-    """A model file, a checkpoint, or a run's folder."""
-    if zipfile.is_zipfile(path) or path.suffix == ".wfm":
+    """Opens a model file, a checkpoint or a run's folder."""
+    if is_model_file(path):
         model = load_model(ModelFile.load(path), backend)
         return model.counter, model.file.card
-    from survey_trainer.networks.checkpoint import Checkpoint
+    from survey_trainer.networks.checkpoint import Checkpoint  # It needs torch.
 
     checkpoint = Checkpoint.load(path)
     return checkpoint.counter(), checkpoint.card
@@ -50,25 +50,28 @@ def open_model(path: Path, backend: str = "auto") -> tuple[FlowerCounter, ModelC
 def in_model_terms(
     photos: Sequence[LabelledPhoto], config: CountingConfig
 ) -> list[LabelledPhoto]:
-    """Species that the model lacks become its "other flower" class, or are dropped if it has none."""
+    """Renames the labels to the model's classes.
+
+    A species that the model lacks becomes "other flower", or is dropped if the model
+    has no such class. To a finder, every flower is an "unknown flower".
+    """
+    fallback = UNKNOWN_FLOWER if config.is_finder else OTHER_FLOWER
     result = []
     for photo in with_one_spelling(photos, config.species):
-        names = [
-            name if name in config.species else OTHER_FLOWER for name in photo.names
-        ]
+        names = [name if name in config.species else fallback for name in photo.names]
         known = np.array([name in config.species for name in names], bool)
-        result.append(
-            replace(
-                photo, boxes=photo.boxes[known], names=tuple(compress(names, known))
-            )
-        )
+        kept_names = tuple(compress(names, known))
+        result.append(replace(photo, boxes=photo.boxes[known], names=kept_names))
     return result
 
 
-def as_before(
+def keep_learnt_in_training(
     photos: Sequence[LabelledPhoto], parent: ModelCard
 ) -> list[LabelledPhoto]:
-    """A photo that the parent learnt from, even one tile of it, cannot validate or test its child."""
+    """Moves to the training split each photo that a parent model has learnt from.
+
+    Such a photo would flatter the child in validation or in a test.
+    """
     learnt = _fingerprints(parent, "train")
     return [
         replace(photo, split="train") if photo.fingerprint() in learnt else photo
@@ -83,30 +86,31 @@ def _fingerprints(card: ModelCard, split: str) -> set[str]:
 def choose(
     photos: Sequence[LabelledPhoto], card: ModelCard, split: str, per_tile: bool
 ) -> tuple[list[LabelledPhoto], int]:
-    """The photos or tiles to score, and how many of a given split were left out as seen in training."""
+    """The photos or tiles to score, and how many were left out as seen in training."""
     if per_tile:
         photos = smart_tiles(photos).tiles
         recorded = set(card.photos.get(split, ()))
-        if own := [
-            tile for tile in photos if tile.identity() in recorded
-        ]:  # The paper's balanced subset.
-            return own, 0
+        balanced_subset = [tile for tile in photos if tile.identity() in recorded]
+        if balanced_subset:
+            return balanced_subset, 0
     if split == "all":
         return list(photos), 0
-    seen = _fingerprints(card, "train") | (
-        _fingerprints(card, "valid") if split == "test" else set()
-    )
+
     held_out = _fingerprints(card, split)
-    in_that_split = [
+    candidates = [
         photo
         for photo in photos
         if photo.split == split or photo.fingerprint() in held_out
     ]
-    candidates = in_that_split or (photos if split == "test" else [])
+    seen = _fingerprints(card, "train")
+    if split == "test":
+        seen |= _fingerprints(card, "valid")
+        candidates = candidates or list(photos)
     unseen = [photo for photo in candidates if photo.fingerprint() not in seen]
     if not unseen:
         raise SurveyError(
-            f"there are no {split} photos that the model has not seen; --split all scores every photo"
+            f"there are no {split} photos that the model has not seen; "
+            "--split all scores every photo"
         )
     return unseen, len(candidates) - len(unseen)
 
@@ -131,41 +135,29 @@ def run_model(counter: FlowerCounter, photos: Sequence[LabelledPhoto]) -> Run:
         except NotAssessed as error:
             run.not_assessed[str(path)] = str(error)
     if not run.outcomes:
-        raise SurveyError(
-            "\n".join(
-                [
-                    "no photo could be assessed",
-                    *(f"{p}: {why}" for p, why in run.not_assessed.items()),
-                ]
-            )
-        )
+        reasons = [f"{path}: {reason}" for path, reason in run.not_assessed.items()]
+        raise SurveyError("\n".join(["no photo could be assessed", *reasons]))
     return run
 
 
 def _outcomes(
     counter: FlowerCounter, members: Sequence[LabelledPhoto]
 ) -> Iterator[PhotoOutcome]:
-    photo, species = Photo.open(members[0].path), counter.config.species
+    """Counts one photo, whole or as the tiles that `members` are."""
+    photo = Photo.open(members[0].path)
+    config = counter.config
     occasion = occasion_of(members[0])
     if not members[0].region:
         for whole in members:
-            yield PhotoOutcome(
-                counter.candidates(counter.view(photo, whole.footprint, occasion)),
-                whole.boxes,
-                whole.labels(species),
-            )
+            found = counter.candidates(counter.view(photo, whole.footprint, occasion))
+            yield PhotoOutcome(found, whole.boxes, whole.labels(config.species))
         return
-    size = working_size(photo.size, members[0].footprint, counter.config.pixels_per_m2)
-    pixels, scale = photo.decode(size), size.xyxy / photo.size.xyxy
+    size = working_size(photo.size, members[0].footprint, config.pixels_per_m2)
+    pixels = photo.decode(size)
+    scale = size.xyxy / photo.size.xyxy
     for tile in members:
         rect = Rect(*np.rint(np.array(tile.rect) * scale).astype(int).tolist())
-        found = rescore(
-            counter.detect(rect.crop(pixels), tile.footprint.pixels_per_m2(size)),
-            counter.config,
-            occasion,
-        )
-        yield PhotoOutcome(
-            found.with_boxes((found.boxes + rect.offset) / scale),
-            tile.boxes,
-            tile.labels(species),
-        )
+        found = counter.detect(rect.crop(pixels), tile.footprint.pixels_per_m2(size))
+        found = rescore(found, config, occasion)
+        found = found.with_boxes((found.boxes + rect.offset) / scale)
+        yield PhotoOutcome(found, tile.boxes, tile.labels(config.species))

@@ -5,44 +5,50 @@ from typing import Any
 
 import numpy as np
 
-from survey.counting.config import OTHER_FLOWER, CountingConfig
+from survey.counting.config import CountingConfig
 from survey.geometry import Floats, Ints, iou
+from survey.names import OTHER_FLOWER, UNKNOWN_FLOWER
 from survey_trainer.evaluation import metrics
 from survey_trainer.evaluation.inference import Run
 from survey_trainer.evaluation.metrics import PhotoOutcome
 
 CONFUSION_SCORE = 0.5
 RESAMPLES = 2000
+WORST_PHOTOS = 8
 
 
 def score(run: Run, config: CountingConfig) -> dict[str, Any]:
     ap = metrics.average_precision(run.outcomes, np.linspace(0.5, 0.95, 10).tolist())
     counted, true = metrics.count_tables(run.outcomes, config.thresholds)
     confusion = confusion_matrix(run.outcomes)
-    present = true.sum(axis=0) > 0
-    named = np.array(config.species) != OTHER_FLOWER
-    richness_errors = np.abs(
-        (counted[:, named] > 0).sum(axis=1) - (true[:, named] > 0).sum(axis=1)
-    )
-    errors, flowers = np.abs(counted - true).sum(axis=1), true.sum(axis=1)
+    errors = np.abs(counted - true).sum(axis=1)
+    flowers = true.sum(axis=1)
+    is_species = ~np.isin(config.species, (OTHER_FLOWER, UNKNOWN_FLOWER))
+    richness_error = None
+    if is_species.any():
+        counted_richness = (counted[:, is_species] > 0).sum(axis=1)
+        true_richness = (true[:, is_species] > 0).sum(axis=1)
+        difference = np.abs(counted_richness - true_richness)
+        richness_error = _ratio(difference, np.ones_like(flowers))
+    percent_correct = None
+    if true.any():
+        percent_correct = float(100 * confusion.trace() / true.sum())
     return {
         "photos": len(run.outcomes),
         "boxes": int(true.sum()),
-        "ap50": float(ap[0, present].mean()) if present.any() else None,
-        "ap50_95": float(ap[:, present].mean()) if present.any() else None,
-        "percent_correct": float(100 * confusion.trace() / true.sum())
-        if present.any()
-        else None,
+        "ap50": _mean(ap[0]),
+        "ap50_95": _mean(ap),
+        "percent_correct": percent_correct,
         "count_error": _ratio(errors, flowers),
         "count_bias": _ratio(counted.sum(axis=1) - flowers, flowers),
-        "richness_error": _ratio(richness_errors, np.ones_like(flowers)),
+        "richness_error": richness_error,
         "species": {
             name: {
                 "true": int(true[:, label].sum()),
                 "counted": int(counted[:, label].sum()),
                 "threshold": config.thresholds[label],
-                "ap50": float(ap[0, label]) if present[label] else None,
-                "ap50_95": float(ap[:, label].mean()) if present[label] else None,
+                "ap50": _mean(ap[:1, label]),
+                "ap50_95": _mean(ap[:, label]),
                 "count_bias": _ratio(
                     counted[:, label] - true[:, label], true[:, label]
                 ),
@@ -60,7 +66,7 @@ def score(run: Run, config: CountingConfig) -> dict[str, Any]:
                 "true": int(flowers[index]),
                 "counted": int(counted[index].sum()),
             }
-            for index in np.argsort(-errors, kind="stable")[:8]
+            for index in np.argsort(-errors, kind="stable")[:WORST_PHOTOS]
             if errors[index]
         ],
         "not_assessed": run.not_assessed,
@@ -68,23 +74,27 @@ def score(run: Run, config: CountingConfig) -> dict[str, Any]:
 
 
 def confusion_matrix(outcomes: Sequence[PhotoOutcome]) -> Ints:
-    """The paper's: at score 0.5 and IoU 0.5, with a last row of spurious boxes and a last column of missed ones."""
-    background = outcomes[0].found.class_scores.shape[1]
+    """The paper's matrix, at score 0.5 and IoU 0.5, with true species as rows.
+
+    The last row holds the spurious boxes, and the last column the missed flowers.
+    """
+    background = outcomes[0].species_count
     matrix = np.zeros((background + 1, background + 1), int)
     for outcome in outcomes:
-        found = outcome.found[outcome.found.scores >= CONFUSION_SCORE]
-        claimed = metrics.match(iou(found.boxes, outcome.true_boxes), found.scores, 0.5)
-        np.add.at(
-            matrix,
-            (np.append(outcome.true_labels, background)[claimed], found.labels),
-            1,
-        )
-        np.add.at(
-            matrix,
-            (np.delete(outcome.true_labels, claimed[claimed >= 0]), background),
-            1,
-        )
+        found = outcome.found[outcome.found.label_scores >= CONFUSION_SCORE]
+        overlap = iou(found.boxes, outcome.true_boxes)
+        claimed = metrics.match(overlap, found.label_scores, 0.5)
+        # A box that claims nothing has the index -1, which picks the background.
+        true_labels = np.append(outcome.true_labels, background)[claimed]
+        np.add.at(matrix, (true_labels, found.labels), 1)
+        missed_labels = np.delete(outcome.true_labels, claimed[claimed >= 0])
+        np.add.at(matrix[:, background], missed_labels, 1)
     return matrix
+
+
+def _mean(ap: Floats) -> float | None:
+    """The mean over the species that have a true box, if any has."""
+    return None if np.isnan(ap).all() else float(np.nanmean(ap))
 
 
 def _ratio(above: Ints, below: Ints) -> dict[str, float] | None:

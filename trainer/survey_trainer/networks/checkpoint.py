@@ -1,4 +1,4 @@
-"""The trainer's result: weights and the model card in one safetensors file, which holds no code."""
+"""The trainer's result: weights and a model card, in a safetensors file with no code."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +12,14 @@ from survey.counting.counter import FlowerCounter
 from survey.durable import write_durably
 from survey.errors import SurveyError
 from survey.models.card import ModelCard, parse_card
-from survey_trainer.networks.network import build_network
+from survey_trainer.networks.presets import build_network
 from survey_trainer.networks.torch_detector import TorchDetector
 
 CHECKPOINT_NAME = "checkpoint.safetensors"
 
 
 def checkpoint_file(path: Path) -> Path:
-    """A run's folder stands for the checkpoint in it."""
+    """The path itself or, for a run's folder, the checkpoint in it."""
     return path / CHECKPOINT_NAME if path.is_dir() else path
 
 
@@ -34,7 +34,7 @@ class Checkpoint:
         try:
             with safe_open(path, "pt") as file:
                 card = parse_card((file.metadata() or {})["card"], path)
-            network = build_network(card.preset, card.backbone, len(card.species))
+            network = build_network(card)
             network.load_state_dict(load_file(path))
         except (SafetensorError, OSError, KeyError, RuntimeError) as error:
             raise SurveyError(

@@ -1,8 +1,7 @@
-"""The presets' networks: torchvision's Faster R-CNN, with its own resizing and caps turned off."""
+"""The presets' networks: torchvision's Faster R-CNN, without its own resizing."""
 
 import logging
 from collections import OrderedDict
-from dataclasses import dataclass
 from typing import Any
 
 import timm
@@ -17,24 +16,8 @@ from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign
 from survey.errors import SurveyError
 from survey_trainer.networks.proposing import FittingProposals
 
-
-@dataclass(frozen=True, slots=True)
-class Preset:
-    backbone: str
-    strides: tuple[int, ...]
-    max_pixels_per_m2: float
-    max_tile_px: int
-    lowest_objectness: float
-    objectness_weight: float
-
-
-PRESETS = {
-    "edge": Preset(
-        "mobilenetv4_conv_small.e2400_r224_in1k", (8, 16, 32), 7.5e6, 3712, 0.1, 0.5
-    ),
-    # torchvision's resizing, which the paper leaves on, shows the network an EWD tile at this resolution.
-    "paper": Preset("resnet50", (4, 8, 16, 32, 64), 10.7e6, 2688, 0.2, 0.0),
-}
+EDGE_STRIDES = (8, 16, 32)
+PAPER_STRIDES = (4, 8, 16, 32, 64)
 
 
 def _normed_relu(channels: int) -> nn.Module:
@@ -42,15 +25,14 @@ def _normed_relu(channels: int) -> nn.Module:
 
 
 class TimmPyramid(nn.Module):
-    """A timm backbone's maps at strides 8, 16 and 32, through a narrow feature pyramid."""
+    """A timm backbone with a narrow feature pyramid, at strides 8, 16 and 32."""
 
     out_channels = 64
 
     def __init__(self, name: str, pretrained: bool) -> None:
         super().__init__()
-        logging.getLogger("timm").setLevel(
-            logging.ERROR
-        )  # It warns of the classifier that we leave out.
+        # timm would warn that its classifier's weights go unused.
+        logging.getLogger("timm").setLevel(logging.ERROR)
         try:
             self.body = timm.create_model(
                 name,
@@ -64,7 +46,7 @@ class TimmPyramid(nn.Module):
                 f"cannot load the timm backbone {name}: {error}"
             ) from error
         levels: Any = self.body.feature_info
-        if levels.reduction() != [8, 16, 32]:
+        if tuple(levels.reduction()) != EDGE_STRIDES:
             raise SurveyError(
                 f"{name} ends in strides {levels.reduction()}, not 8, 16 and 32"
             )
@@ -76,15 +58,12 @@ class TimmPyramid(nn.Module):
         )
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
-        return self.fpn(
-            OrderedDict(
-                (str(level), maps) for level, maps in enumerate(self.body(images))
-            )
-        )
+        levels = enumerate(self.body(images))
+        return self.fpn(OrderedDict((str(level), maps) for level, maps in levels))
 
 
 class SharedBoxPredictor(nn.Module):
-    """One box regressor for all species, so that rare ones borrow from common ones."""
+    """A predictor with one box regressor, which rare species share with common ones."""
 
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
@@ -98,35 +77,39 @@ class SharedBoxPredictor(nn.Module):
 
 
 class NoResize(GeneralizedRCNNTransform):
-    """Scale is set by the ground resolution, before the network."""
+    """Leaves a picture's size alone, as the counter has already scaled it by ground."""
 
     def resize(self, image: Tensor, target: Any = None) -> tuple[Tensor, Any]:
         return image, target
 
 
-def build_network(
-    preset: str, backbone: str, species: int, pretrained: bool = False
-) -> FasterRCNN:
-    """`pretrained` applies to a timm backbone; `weights.py` has the other ways to start."""
-    if preset == "paper":
-        network = fasterrcnn_resnet50_fpn_v2(num_classes=species + 1)
-    else:
-        network = FasterRCNN(
-            TimmPyramid(backbone, pretrained),
-            box_roi_pool=MultiScaleRoIAlign(
-                ["0", "1", "2"], 7, sampling_ratio=1, canonical_scale=96
-            ),
-            box_head=TwoMLPHead(TimmPyramid.out_channels * 7 * 7, 256),
-            box_predictor=SharedBoxPredictor(256, species + 1),
-            box_batch_size_per_image=64,
-            box_positive_fraction=0.5,
-        )
-        network.rpn = FittingProposals(
-            TimmPyramid.out_channels, PRESETS[preset].strides
-        )
-    mean, std = network.transform.image_mean, network.transform.image_std
+def build_edge_network(backbone: str, species: int, pretrained: bool) -> FasterRCNN:
+    network = FasterRCNN(
+        TimmPyramid(backbone, pretrained),
+        box_roi_pool=MultiScaleRoIAlign(
+            ["0", "1", "2"], 7, sampling_ratio=1, canonical_scale=96
+        ),
+        box_head=TwoMLPHead(TimmPyramid.out_channels * 7 * 7, 256),
+        box_predictor=SharedBoxPredictor(256, species + 1),
+        box_batch_size_per_image=64,
+        box_positive_fraction=0.5,
+    )
+    network.rpn = FittingProposals(TimmPyramid.out_channels, EDGE_STRIDES)
+    return _without_resizing(network, EDGE_STRIDES)
+
+
+def build_paper_network(backbone: str, species: int, pretrained: bool) -> FasterRCNN:
+    """The backbone is always ResNet-50, whatever its name."""
+    network = fasterrcnn_resnet50_fpn_v2(
+        num_classes=species + 1, weights_backbone="DEFAULT" if pretrained else None
+    )
+    return _without_resizing(network, PAPER_STRIDES)
+
+
+def _without_resizing(network: FasterRCNN, strides: tuple[int, ...]) -> FasterRCNN:
+    old = network.transform
     network.transform = NoResize(
-        1, 1, mean, std, size_divisible=PRESETS[preset].strides[-1]
+        1, 1, old.image_mean, old.image_std, size_divisible=strides[-1]
     )
     return network.to(memory_format=torch.channels_last)
 
@@ -134,44 +117,49 @@ def build_network(
 def anchor_outputs(
     rpn: RegionProposalNetwork, maps: list[Tensor]
 ) -> tuple[Tensor, Tensor]:
-    """One picture's `objectness` and `anchor_boxes`, as `survey.counting.detector.Scan` describes them."""
-    logits, anchor_boxes = [], []
-    for level, deltas, anchors in zip(
+    """One picture's `objectness` and `anchor_boxes`, as the counter's `Scan` has them."""
+    objectness, anchor_boxes = [], []
+    for logits, deltas, anchors in zip(
         *rpn.head(maps), rpn.anchor_generator.cell_anchors, strict=True
     ):
-        logits.append(
-            by_cell(_peaks_only(level) if len(anchors) > 1 else level).float()
-        )
-        extents = (anchors[:, 2:] - anchors[:, :2]).to(deltas.device, torch.float32)
-        moves = by_cell(deltas).float().reshape(-1, len(anchors), 4)
-        shifts, halves = (
-            moves[..., :2] * extents,
-            moves[..., 2:].clamp(max=rpn.box_coder.bbox_xform_clip).exp(),
-        )
-        anchor_boxes.append(
-            torch.cat(
-                [shifts - halves * (extents / 2), shifts + halves * (extents / 2)], 2
-            ).flatten(1)
-        )
-    return torch.cat(logits), torch.cat(anchor_boxes)
+        if len(anchors) > 1:
+            logits = _peaks_only(logits)
+        objectness.append(by_cell(logits).float())
+
+        anchor_sides = anchors[:, 2:] - anchors[:, :2]
+        anchor_sides = anchor_sides.to(deltas.device, torch.float32)
+        deltas = by_cell(deltas).float().reshape(-1, len(anchors), 4)
+        centres = deltas[..., :2] * anchor_sides
+        scales = deltas[..., 2:].clamp(max=rpn.box_coder.bbox_xform_clip).exp()
+        half_sides = scales * (anchor_sides / 2)
+        boxes = torch.cat([centres - half_sides, centres + half_sides], dim=2)
+        anchor_boxes.append(boxes.flatten(1))
+    return torch.cat(objectness), torch.cat(anchor_boxes)
 
 
 def by_cell(level: Tensor) -> Tensor:
+    """Reshapes a feature map from (1, channels, rows, columns) to (cells, channels)."""
     return level.permute(0, 2, 3, 1).reshape(-1, level.shape[1])
 
 
 def _peaks_only(logits: Tensor) -> Tensor:
-    """The paper's anchors are eight cells wide, so all within 3 × 3 cells find the same flower."""
+    """Silences all but the best anchor within each 3 × 3 cells.
+
+    The paper's anchors are eight cells wide, so the others find the same flower.
+    """
     best = nn.functional.max_pool2d(logits.amax(dim=1, keepdim=True), 3, 1, 1)
-    # A runtime may round `best` to 16 bits and not `logits`; without the margin, the best could lose to itself.
+    # A runtime may round `best` to 16 bits and not `logits`. Without this margin,
+    # the best anchor could lose to itself.
     return logits.masked_fill(logits < best - 0.004 * best.abs(), -1e4)
 
 
 def freeze_early_layers(network: FasterRCNN) -> None:
-    """Down to stride 4. They cost the most to train, and edges look the same in a meadow."""
-    prefix = (
-        getattr(network.backbone, "last_early_module", "layer1").replace("_", ".") + "."
-    )
+    """Freezes the backbone down to stride 4.
+
+    Those layers cost the most to train, and an edge looks the same in a meadow.
+    """
+    last_module = getattr(network.backbone, "last_early_module", "layer1")
+    prefix = last_module.replace("_", ".") + "."
     named = list(network.backbone.body.named_parameters())
     last = max(
         index
@@ -179,5 +167,6 @@ def freeze_early_layers(network: FasterRCNN) -> None:
         if name.replace("_", ".").startswith(prefix)
     )
     for _, parameter in named[: last + 1]:
-        # Dead channels' weights are so small that their products are subnormal, which a CPU is slow at.
-        parameter.requires_grad_(False).masked_fill_(parameter.abs() < 1e-9, 0)
+        parameter.requires_grad_(False)
+        # A dead channel's weights give subnormal products, which a CPU is slow at.
+        parameter.masked_fill_(parameter.abs() < 1e-9, 0)

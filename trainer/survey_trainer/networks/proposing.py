@@ -1,7 +1,9 @@
-"""The edge preset's region proposal network: one anchor per cell, which learns how well its box fits.
+"""The edge preset's region proposal network (RPN), with one anchor for each cell.
 
-torchvision's labels anchors by their fixed shapes, which leaves a flower smaller than every anchor all but
-untaught. This one teaches the cells whose present boxes fit best, as RTMDet does (arXiv:2212.07784).
+torchvision's RPN labels anchors by their fixed shapes, so it hardly learns a flower
+that is smaller than every anchor. This one teaches the cells whose predicted boxes
+fit a flower best, as RTMDet does (arXiv:2212.07784). Their objectness learns the IoU
+of that fit.
 """
 
 import math
@@ -15,7 +17,6 @@ from torchvision.ops import box_iou, clip_boxes_to_image, generalized_box_iou_lo
 
 ANCHOR_SIDES_PX = (24, 72, 200)
 MOST_CELLS_PER_FLOWER = 10
-TRAINING_PROPOSALS = 96
 
 
 class FittingProposals(RegionProposalNetwork):
@@ -23,121 +24,114 @@ class FittingProposals(RegionProposalNetwork):
         anchors = AnchorGenerator(
             tuple((side,) for side in ANCHOR_SIDES_PX), ((1.0,),) * len(strides)
         )
+        # The thresholds and caps are torchvision's to label anchors by, and go unused.
         super().__init__(
             anchors, RPNHead(channels, 1), 0.5, 0.5, 0, 0, {}, {}, nms_thresh=0.7
         )
-        nn.init.constant_(
-            self.head.cls_logits.bias, -math.log(99)
-        )  # One cell in a hundred is on a flower.
+        # Start by expecting one cell in a hundred to be on a flower.
+        nn.init.constant_(self.head.cls_logits.bias, -math.log(99))
         self.strides = strides
+        self.proposals_per_image = 96
 
     def forward(
         self, images: Any, features: dict[str, Tensor], targets: list[dict[str, Tensor]]
     ) -> tuple[list[Tensor], dict[str, Tensor]]:
-        """For training only: `survey.counting.proposals` chooses the proposals when counting."""
+        """Proposals and losses, for training. The counter chooses its own proposals."""
         maps = list(features.values())
-        with torch.autocast(
-            maps[0].device.type, torch.bfloat16, enabled=maps[0].dtype == torch.bfloat16
-        ):
-            outputs = self.head(maps)
-        objectness, deltas = (
-            torch.cat([level.flatten(2) for level in out], 2).float() for out in outputs
-        )
-        grids = [level[0, 0].float() for level in outputs[0]]
+        in_bfloat16 = maps[0].dtype == torch.bfloat16
+        with torch.autocast(maps[0].device.type, torch.bfloat16, enabled=in_bfloat16):
+            logit_maps, delta_maps = self.head(maps)
+        logits = _all_cells(logit_maps)[:, 0]
+        deltas = _all_cells(delta_maps)
+        grids = [level[0, 0].float() for level in logit_maps]
         anchors = self.anchor_generator(images, grids)[0]
         strides = torch.cat(
             [
-                torch.full_like(grid, s).flatten()
-                for grid, s in zip(grids, self.strides, strict=True)
+                torch.full_like(grid, stride).flatten()
+                for grid, stride in zip(grids, self.strides, strict=True)
             ]
         )
-        proposals, fits, box_loss = (
-            [],
-            torch.zeros_like(objectness[:, 0]),
-            deltas.new_zeros(()),
-        )
-        for logits, moves, fit, target, shape in zip(
-            objectness[:, 0], deltas, fits, targets, images.image_sizes, strict=True
-        ):
-            boxes = self.box_coder.decode_single(moves.T, anchors)
-            cells, flowers, overlaps = _assign(
-                boxes.detach(), logits.detach(), anchors, strides, target["boxes"]
+
+        proposals = []
+        wanted_objectness = torch.zeros_like(logits)
+        box_loss = deltas.new_zeros(())
+        for image, target in enumerate(targets):
+            boxes = self.box_coder.decode_single(deltas[image].T, anchors)
+            scores = logits[image].detach()
+            true = target["boxes"]
+            cells, flowers, ious = _assign(
+                boxes.detach(), scores, anchors, strides, true
             )
-            fit[cells] = overlaps
-            box_loss = (
-                box_loss
-                + (
-                    generalized_box_iou_loss(boxes[cells], target["boxes"][flowers])
-                    * overlaps
-                ).sum()
-            )
-            scores, best = logits.detach().topk(
-                min(4 * TRAINING_PROPOSALS, len(logits))
-            )
-            likely = clip_boxes_to_image(boxes.detach()[best], shape)
-            likely, scores = (
-                part[(likely[:, 2:] - likely[:, :2]).amin(dim=1) >= 1]
-                for part in (likely, scores)
-            )
-            proposals.append(
-                likely[nms(likely, scores, self.nms_thresh)[:TRAINING_PROPOSALS]]
-            )
-        total = fits.sum().clamp(min=1)
-        losses = {
-            "loss_objectness": _fit_loss(objectness[:, 0], fits).sum(),
-            "loss_rpn_box_reg": 2 * box_loss,
+            wanted_objectness[image, cells] = ious
+            misfits = generalized_box_iou_loss(boxes[cells], true[flowers])
+            box_loss = box_loss + (misfits * ious).sum()
+            shape = images.image_sizes[image]
+            proposals.append(self._best_boxes(boxes.detach(), scores, shape))
+
+        total = wanted_objectness.sum().clamp(min=1)
+        objectness_loss = _quality_focal_loss(logits, wanted_objectness).sum()
+        return proposals, {
+            "loss_objectness": objectness_loss / total,
+            "loss_rpn_box_reg": 2 * box_loss / total,
         }
-        return proposals, {name: loss / total for name, loss in losses.items()}
+
+    def _best_boxes(
+        self, boxes: Tensor, scores: Tensor, shape: tuple[int, int]
+    ) -> Tensor:
+        scores, best = scores.topk(min(4 * self.proposals_per_image, len(scores)))
+        boxes = clip_boxes_to_image(boxes[best], shape)
+        has_area = (boxes[:, 2:] - boxes[:, :2]).amin(dim=1) >= 1
+        boxes = boxes[has_area]
+        kept = nms(boxes, scores[has_area], self.nms_thresh)
+        return boxes[kept[: self.proposals_per_image]]
 
 
-def _fit_loss(logits: Tensor, fits: Tensor) -> Tensor:
-    """The quality focal loss (arXiv:2006.04388)."""
-    return (
-        nn.functional.binary_cross_entropy_with_logits(logits, fits, reduction="none")
-        * (logits.sigmoid() - fits) ** 2
+def _all_cells(maps: list[Tensor]) -> Tensor:
+    """Joins feature maps into shape (images, channels, cells), in float32."""
+    return torch.cat([level.flatten(2) for level in maps], dim=2).float()
+
+
+def _quality_focal_loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    """The focal loss for a target between 0 and 1 (arXiv:2006.04388)."""
+    cross_entropy = nn.functional.binary_cross_entropy_with_logits(
+        logits, wanted, reduction="none"
     )
+    return cross_entropy * (logits.sigmoid() - wanted) ** 2
 
 
 def _assign(
     boxes: Tensor, logits: Tensor, anchors: Tensor, strides: Tensor, true: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The cells to teach, each one's flower, and how well it fits now. A flower that fits well gets more cells."""
-    if not len(true):
-        return (
-            logits.new_zeros(0, dtype=torch.long),
-            logits.new_zeros(0, dtype=torch.long),
-            logits.new_zeros(0),
-        )
-    overlap = box_iou(true, boxes)
-    offsets = (
-        (anchors[:, :2] + anchors[:, 2:]) / 2
-        - (true[:, None, :2] + true[:, None, 2:]) / 2
-    ).abs()
-    inside = (
-        offsets
-        <= ((true[:, None, 2:] - true[:, None, :2]) / 2).clamp(min=strides.min().item())
-    ).all(dim=2)
+    """Chooses the cells that learn each true flower.
+
+    Returns those cells, each one's flower, and the IoU of its box with that flower.
+    The matrices here have a row for each flower and a column for each cell.
+    """
+    if len(true) == 0:
+        no_rows = logits.new_zeros(0, dtype=torch.long)
+        return no_rows, no_rows, logits.new_zeros(0)
+    ious = box_iou(true, boxes)
+    cell_centres = (anchors[:, :2] + anchors[:, 2:]) / 2
+    flower_centres = (true[:, None, :2] + true[:, None, 2:]) / 2
+    offsets = (cell_centres - flower_centres).abs()
+    half_sides = (true[:, None, 2:] - true[:, None, :2]) / 2
+    # A tiny flower may cover no cell's centre, so it reaches at least one cell.
+    inside = (offsets <= half_sides.clamp(min=strides.min().item())).all(dim=2)
+
     off_centre = 10 ** (offsets.norm(dim=2) / strides - 3).clamp(max=3)
-    cost = (
-        _fit_loss(logits.expand_as(overlap), overlap)
-        - 3 * (overlap + 1e-7).log()
-        + off_centre
-    )
-    costs, nearest = cost.masked_fill(~inside, math.inf).topk(
-        MOST_CELLS_PER_FLOWER, largest=False
-    )
-    quota = (
-        (overlap * inside)
-        .topk(MOST_CELLS_PER_FLOWER)
-        .values.sum(dim=1, keepdim=True)
-        .int()
-        .clamp(min=1)
-    )
-    costs = costs.masked_fill(
-        torch.arange(MOST_CELLS_PER_FLOWER, device=cost.device) >= quota, math.inf
-    )
-    lowest, flowers = (
-        torch.full_like(cost, math.inf).scatter(1, nearest, costs).min(dim=0)
-    )
-    cells = lowest.isfinite().nonzero()[:, 0]
-    return cells, flowers[cells], overlap[flowers[cells], cells]
+    cost = _quality_focal_loss(logits.expand_as(ious), ious)
+    cost = cost - 3 * (ious + 1e-7).log() + off_centre
+    cost = cost.masked_fill(~inside, math.inf)
+
+    # Each flower takes its cheapest cells, and more of them the better they fit.
+    lowest_costs, cheapest = cost.topk(MOST_CELLS_PER_FLOWER, largest=False)
+    best_ious = ious.where(inside, 0).topk(MOST_CELLS_PER_FLOWER).values
+    quota = best_ious.sum(dim=1, keepdim=True).int().clamp(min=1)
+    rank = torch.arange(MOST_CELLS_PER_FLOWER, device=cost.device)
+    lowest_costs = lowest_costs.masked_fill(rank >= quota, math.inf)
+
+    # A cell that several flowers take goes to the one for which it is cheapest.
+    taken = torch.full_like(cost, math.inf).scatter(1, cheapest, lowest_costs)
+    cell_costs, flowers = taken.min(dim=0)
+    cells = cell_costs.isfinite().nonzero()[:, 0]
+    return cells, flowers[cells], ious[flowers[cells], cells]

@@ -1,5 +1,6 @@
 """The weights that training starts from."""
 
+import math
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,47 +14,86 @@ from torchvision.models.detection import FasterRCNN, FasterRCNN_ResNet50_FPN_V2_
 
 from survey.errors import SurveyError
 from survey.models.card import ModelCard
+from survey.models.file import ModelFile, is_model_file
 from survey_trainer.networks.checkpoint import Checkpoint
-from survey_trainer.networks.network import build_network, freeze_early_layers
+from survey_trainer.networks.folding import network_from_model_file
+from survey_trainer.networks.network import SharedBoxPredictor, freeze_early_layers
+from survey_trainer.networks.presets import build_network
 
 
-def starting_network(
-    card: ModelCard, weights: str | None, parent: Checkpoint | None
-) -> FasterRCNN:
-    """`weights` is "none", a file, a timm name, or None for the preset's own."""
-    from_timm = card.preset == "edge" and not weights and not parent
-    network = build_network(
-        card.preset, card.backbone, len(card.species), pretrained=from_timm
-    )
+def load_parent(path: Path) -> Checkpoint:
+    """The model to fine-tune, from a run's folder, a checkpoint or a model file."""
+    if is_model_file(path):
+        model = ModelFile.load(path)
+        return Checkpoint(network_from_model_file(model), model.card)
+    return Checkpoint.load(path)
+
+
+def pretrained_network(card: ModelCard, weights: str) -> FasterRCNN:
+    """`weights` is "imagenet", "coco", "none", a file or the name of a timm model."""
+    network = build_network(card, pretrained=weights == "imagenet")
     if weights == "none":
         return network
-    if parent:
-        _inherit(network, card, parent)
-    elif not from_timm:
+    if weights != "imagenet":
         state = _fetch(weights)
-        whole_detector = any(name.startswith("rpn.") for name in state)
-        _load_matching(
-            network if whole_detector else network.backbone.body,
-            state,
-            weights or "COCO",
-        )
+        if any(name.startswith("rpn.") for name in state):
+            _load_all_but_predictor(network, state, weights)
+        else:
+            _load_all_but_predictor(network.backbone.body, state, weights)
     freeze_early_layers(network)
     return network
 
 
-def _fetch(weights: str | None) -> Mapping[str, Tensor]:
+def inherited_network(card: ModelCard, parent: Checkpoint) -> FasterRCNN:
+    """The parent's network, with a predictor for the card's species.
+
+    A species that the parent knew keeps its part of the predictor. From a finder,
+    every species starts as an equal share of "any flower".
+    """
+    network = build_network(card)
+    _load_all_but_predictor(network, parent.network.state_dict(), parent.card.name)
+    old_species = parent.card.species
+    old_class_of = {0: 0}  # Class 0 is the background.
+    for new_class, name in enumerate(card.species, start=1):
+        if parent.card.is_finder:
+            old_class_of[new_class] = 1
+        elif name in old_species:
+            old_class_of[new_class] = old_species.index(name) + 1
+
+    new = network.roi_heads.box_predictor
+    old = parent.network.roi_heads.box_predictor
+    _copy_classes(old.cls_score, new.cls_score, old_class_of, rows_per_class=1)
+    if isinstance(new, SharedBoxPredictor):
+        new.bbox_pred.load_state_dict(old.bbox_pred.state_dict())
+    else:
+        _copy_classes(old.bbox_pred, new.bbox_pred, old_class_of, rows_per_class=4)
+    if parent.card.is_finder:
+        new.cls_score.bias.data[1:] -= math.log(len(card.species))
+    freeze_early_layers(network)
+    return network
+
+
+def _copy_classes(
+    old: nn.Linear, new: nn.Linear, old_class_of: Mapping[int, int], rows_per_class: int
+) -> None:
+    for source, target in ((old.weight, new.weight), (old.bias, new.bias)):
+        source_rows = source.data.split(rows_per_class)
+        target_rows = target.data.split(rows_per_class)
+        for new_class, old_class in old_class_of.items():
+            target_rows[new_class].copy_(source_rows[old_class])
+
+
+def _fetch(weights: str) -> Mapping[str, Tensor]:
     try:
-        if not weights:
+        if weights == "coco":
             return FasterRCNN_ResNet50_FPN_V2_Weights.COCO_V1.get_state_dict(
                 check_hash=True, weights_only=True
             )
         if not Path(weights).is_file():
             return timm.create_model(weights, pretrained=True).state_dict()
-        return (
-            load_file(weights)
-            if weights.endswith(".safetensors")
-            else torch.load(weights, "cpu", weights_only=True)
-        )
+        if weights.endswith(".safetensors"):
+            return load_file(weights)
+        return torch.load(weights, "cpu", weights_only=True)
     except (
         OSError,
         RuntimeError,
@@ -62,51 +102,22 @@ def _fetch(weights: str | None) -> Mapping[str, Tensor]:
         pickle.UnpicklingError,
     ) as error:
         raise SurveyError(
-            f"cannot load the {weights or 'COCO'} weights ({error}); give --weights a file of plain weights, "
-            "or a timm name such as resnet50.tv_in1k"
+            f"cannot load the {weights} weights ({error}); give --weights a file of "
+            "plain weights, or a timm name such as resnet50.tv_in1k"
         ) from error
 
 
-def _load_matching(module: nn.Module, state: Mapping[str, Tensor], source: str) -> None:
-    """All but the predictor, which is new, must be there."""
-    wanted = {
-        name: value
-        for name, value in module.state_dict().items()
-        if "box_predictor" not in name
-    }
-    usable = {
-        name: state[name]
-        for name in wanted
-        if name in state and state[name].shape == wanted[name].shape
-    }
-    if missing := [
-        name
-        for name in wanted
-        if name not in usable and not name.endswith("num_batches_tracked")
-    ]:
-        raise SurveyError(
-            f"the weights {source} are for another network: they lack {missing[0]}"
-        )
+def _load_all_but_predictor(
+    module: nn.Module, state: Mapping[str, Tensor], source: str
+) -> None:
+    usable = {}
+    for name, wanted in module.state_dict().items():
+        if "box_predictor" in name:
+            continue
+        if name in state and state[name].shape == wanted.shape:
+            usable[name] = state[name]
+        elif not name.endswith("num_batches_tracked"):
+            raise SurveyError(
+                f"the weights {source} are for another network: they lack {name}"
+            )
     module.load_state_dict(usable, strict=False)
-
-
-def _inherit(network: FasterRCNN, card: ModelCard, parent: Checkpoint) -> None:
-    """Species that the parent knew keep their rows of the predictor."""
-    _load_matching(network, parent.network.state_dict(), parent.card.name)
-    known = [name for name in card.species if name in parent.card.species]
-    rows = [0, *(card.species.index(name) + 1 for name in known)]
-    parent_rows = [0, *(parent.card.species.index(name) + 1 for name in known)]
-    predictors = network.roi_heads.box_predictor, parent.network.roi_heads.box_predictor
-    for (name, new), old in zip(
-        predictors[0].state_dict().items(),
-        predictors[1].state_dict().values(),
-        strict=True,
-    ):
-        if card.preset == "edge" and name.startswith(
-            "bbox_pred"
-        ):  # Shared by all species.
-            new.copy_(old)
-        else:
-            new.view(len(card.species) + 1, -1)[rows] = old.view(
-                len(parent.card.species) + 1, -1
-            )[parent_rows]

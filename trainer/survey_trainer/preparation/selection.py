@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from survey.counting.config import OTHER_FLOWER
 from survey.durable import write_durably
 from survey.errors import SurveyError
+from survey.names import OTHER_FLOWER
 from survey_trainer.datasets.model import (
     LabelledPhoto,
     Split,

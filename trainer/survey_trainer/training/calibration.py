@@ -1,4 +1,4 @@
-"""What is chosen after training: each species' threshold, and how far rescoring is trusted."""
+"""What is chosen after training: the thresholds, and how far rescoring is trusted."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,9 +17,14 @@ from survey_trainer.evaluation.metrics import PhotoOutcome
 
 STRENGTHS = (0.5, 1.0, 2.0)
 LEAST_GAIN = 0.01
-"""In AP50 gained plus count error lost. Less is luck."""
+"""The rise in AP50 plus the fall in count error that is taken to be more than luck."""
 NEUTRAL_PHOTOS = 3
-"""Each fortnight and habitat starts with this many average photos, so one that was never seen changes nothing."""
+"""Each fortnight and habitat starts with this many average photos.
+
+So one that training never saw favours no species.
+"""
+
+Trial = tuple[PhotoOutcome, Occasion]
 
 
 def calibrate(
@@ -28,97 +33,91 @@ def calibrate(
     valid: Sequence[LabelledPhoto],
     outcomes: Sequence[PhotoOutcome],
 ) -> ModelCard:
-    """`outcomes` are those of `valid`, without rescoring."""
+    """Completes a card. `outcomes` are the validation photos', before rescoring."""
     update = {
         "thresholds": metrics.choose_thresholds(outcomes),
         "rescoring": learn_odds(train, card.species),
     }
-    card, trials = (
-        card.model_copy(update=update),
-        list(zip(outcomes, map(occasion_of, valid), strict=True)),
-    )
-    # In a photo of one species the neighbours are always right, which says nothing of a meadow.
-    mixed = [trial for trial in trials if len(set(trial[0].true_labels)) > 1]
-    for cue, evidence in (
-        ("season", trials),
-        ("habitat", trials),
-        ("neighbours", mixed),
-    ):
-        options = [
-            card,
-            *(with_strengths(card, **{cue: strength}) for strength in STRENGTHS),
-        ]
-        card = (
-            clearly_best([_scored(option, evidence) for option in options])
-            if evidence
-            else card
-        )
-    return _scored(card, trials)
+    card = card.model_copy(update=update)
+    trials = list(zip(outcomes, map(occasion_of, valid), strict=True))
+    # In a photo of one species the neighbours are always right, which proves nothing.
+    mixed = [
+        (outcome, occasion)
+        for outcome, occasion in trials
+        if len(set(outcome.true_labels)) > 1
+    ]
+    evidence_for = {"season": trials, "habitat": trials, "neighbours": mixed}
+    for cue, evidence in evidence_for.items():
+        if evidence:
+            stronger = [with_strengths(card, **{cue: value}) for value in STRENGTHS]
+            card = clearly_best([_rescored(c, evidence) for c in (card, *stronger)])
+    return _rescored(card, trials)
 
 
 def clearly_best(options: Sequence[ModelCard]) -> ModelCard:
-    """The first, unless another clearly helps and harms neither figure."""
-    figures = np.array(
-        [(card.accuracy["ap50"], -card.accuracy["count_error"]) for card in options]
-    )
-    gains = figures - figures[0]
-    return options[
-        int(
-            np.argmax(
-                gains.sum(axis=1)
-                * ((gains.min(axis=1) >= 0) & (gains.sum(axis=1) > LEAST_GAIN))
-            )
-        )
-    ]
+    """The first option, unless another clearly helps and harms neither figure."""
+    first = options[0]
+    best = first
+    best_gain = LEAST_GAIN
+    for option in options[1:]:
+        ap_gain = option.accuracy["ap50"] - first.accuracy["ap50"]
+        count_gain = first.accuracy["count_error"] - option.accuracy["count_error"]
+        if ap_gain >= 0 and count_gain >= 0 and ap_gain + count_gain > best_gain:
+            best = option
+            best_gain = ap_gain + count_gain
+    return best
 
 
 def learn_odds(photos: Sequence[LabelledPhoto], species: Sequence[str]) -> Rescoring:
-    """By photos and not by boxes, as one rich patch is one sighting."""
+    """Learns when and where each species flowers.
+
+    It counts photos and not boxes, because one rich patch is still one sighting.
+    """
     present = np.array([[name in photo.names for name in species] for photo in photos])
     occasions = [occasion_of(photo) for photo in photos]
+
     dated = np.array([occasion.day is not None for occasion in occasions])
-    when = np.array([fortnight(occasion.day) for occasion in occasions if occasion.day])
-    apart = (
-        np.arange(FORTNIGHTS)[:, None] - when + FORTNIGHTS // 2
-    ) % FORTNIGHTS - FORTNIGHTS // 2
-    where = np.array([place_key(occasion.habitat or "") for occasion in occasions])
-    placed = where != ""
-    return Rescoring(
-        by_fortnight=tuple(
-            _odds(present[dated], np.exp(-0.5 * row**2)) for row in apart
-        ),
-        by_habitat={
-            name: _odds(present[placed], where[placed] == name)
-            for name in sorted(set(where[placed].tolist()))
-        },
+    taken = np.array(
+        [fortnight(occasion.day) for occasion in occasions if occasion.day]
     )
+    by_fortnight = []
+    for number in range(FORTNIGHTS):
+        apart = np.abs(taken - number)
+        apart = np.minimum(apart, FORTNIGHTS - apart)  # December is next to January.
+        by_fortnight.append(_odds(present[dated], np.exp(-0.5 * apart**2)))
+
+    habitats = np.array([place_key(occasion.habitat or "") for occasion in occasions])
+    known = habitats != ""
+    by_habitat = {
+        name: _odds(present[known], habitats[known] == name)
+        for name in sorted(set(habitats[known].tolist()))
+    }
+    return Rescoring(by_fortnight=tuple(by_fortnight), by_habitat=by_habitat)
 
 
 def _odds(present: Mask, weights: Floats | Mask) -> tuple[float, ...]:
     """How much more often each species is in the weighted photos than in all."""
-    usual = (present.sum(axis=0) + 1) / (len(present) + 1)
-    here = (weights.astype(float) @ present + NEUTRAL_PHOTOS * usual) / (
-        weights.sum() + NEUTRAL_PHOTOS
-    )
-    return tuple((here / usual).clip(0.01).round(2).tolist())
+    usual_share = (present.sum(axis=0) + 1) / (len(present) + 1)
+    sightings = weights.astype(float) @ present + NEUTRAL_PHOTOS * usual_share
+    share = sightings / (weights.sum() + NEUTRAL_PHOTOS)
+    return tuple((share / usual_share).clip(0.01).round(2).tolist())
 
 
 def with_strengths(card: ModelCard, **strengths: float) -> ModelCard:
-    return card.model_copy(
-        update={"rescoring": card.rescoring.model_copy(update=strengths)}
-    )
+    rescoring = card.rescoring.model_copy(update=strengths)
+    return card.model_copy(update={"rescoring": rescoring})
 
 
-def _scored(
-    card: ModelCard, trials: Sequence[tuple[PhotoOutcome, Occasion]]
-) -> ModelCard:
+def with_accuracy(card: ModelCard, outcomes: Sequence[PhotoOutcome]) -> ModelCard:
+    count_error = metrics.count_error(*metrics.count_tables(outcomes, card.thresholds))
+    accuracy = {"ap50": metrics.ap50(outcomes), "count_error": count_error}
+    return card.model_copy(update={"accuracy": accuracy})
+
+
+def _rescored(card: ModelCard, trials: Sequence[Trial]) -> ModelCard:
+    """The card with the accuracy that its rescoring gives."""
     outcomes = [
         replace(outcome, found=rescore(outcome.found, card, occasion))
         for outcome, occasion in trials
     ]
-    count_error = metrics.count_error(*metrics.count_tables(outcomes, card.thresholds))
-    return card.model_copy(
-        update={
-            "accuracy": {"ap50": metrics.ap50(outcomes), "count_error": count_error}
-        }
-    )
+    return with_accuracy(card, outcomes)

@@ -1,30 +1,34 @@
-"""Training examples: the edge preset's crops, packed with jittered pieces of photos, and the paper's tiles."""
+"""Training examples: the edge preset's random crops, and the paper's tiles."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
-from PIL import Image, ImageFilter
+from numpy.random import Generator
+from PIL import Image
 from torch import Tensor
 
-from survey.geometry import Floats, Ints, Pixels, Rect, Size, areas, sides
+from survey.geometry import Floats, Ints, Rect, Size, areas, sides
 from survey.imaging.photo import PAD_RGB
 from survey_trainer.datasets.model import LabelledPhoto, boxes_per_species
+from survey_trainer.training.augmenting import Piece, augmented, feathered, random_scale
 from survey_trainer.training.photo_cache import PhotoCache
 
-SCALE_RANGE = (0.6, 1.6)
 SMALLEST_PIECE_PX = 80
+MOSAIC_SHARE = 0.3
+"""This share of crops is divided into four parts, from four photos."""
 BACKGROUND_SHARE = 0.04
 PASTES = 4
 DECOY_SHARE = 0.35
+"""This share of pasted patches is off its flower, so that a seam is no hint of one."""
 RARE_SHARE = 0.5
-"""A species in fewer than this share of an even split of the boxes is sampled more often."""
+"""A species with under this share of the mean species' boxes is sampled more often."""
 
 Example = tuple[Tensor, dict[str, Tensor]]
 
 
 def as_example(image: Image.Image, boxes: Floats, labels: Ints) -> Example:
-    """torchvision's form, in which class 0 is the background."""
+    """Converts to torchvision's form, in which class 0 is the background."""
     target = {
         "boxes": torch.tensor(boxes, dtype=torch.float32),
         "labels": torch.tensor(labels) + 1,
@@ -33,7 +37,11 @@ def as_example(image: Image.Image, boxes: Floats, labels: Ints) -> Example:
 
 
 class Crops:
-    """A crop depends only on the seed and its number, so resuming and several processes change nothing."""
+    """Makes square crops, filled with augmented pieces of photos and pasted flowers.
+
+    A crop depends only on the seed and its number. So it is the same after resuming,
+    and however many processes train.
+    """
 
     def __init__(
         self,
@@ -44,117 +52,132 @@ class Crops:
         crop_px: int,
         seed: int,
     ) -> None:
-        self.photos, self.background, self.species = photos, background, species
-        self.cache, self.crop_px, self.seed = cache, crop_px, seed
+        self.photos = photos
+        self.background = background
+        self.species = species
+        self.cache = cache
+        self.crop_px = crop_px
+        self.seed = seed
+
+        # Repeat-factor sampling: a photo is drawn as often as its rarest species needs.
         counts = boxes_per_species(photos)
-        even = RARE_SHARE * counts.total() / len(counts)
-        self.rarity = np.sqrt([max(1, even / counts[name]) for name in species])
-        # Repeat-factor sampling; and a large photo holds more crops, though they are much alike.
-        repeats = [
-            self.rarity[photo.labels(species)].max(initial=1) for photo in photos
-        ]
-        crops = [
-            max(1, photo.working_pixels(cache.pixels_per_m2) / crop_px**2)
-            for photo in photos
-        ]
-        self.chances = np.sqrt(crops) * repeats
-        self.chances /= self.chances.sum()
-        # Likewise for pasting: the flowers of one photo are much alike.
-        shares = np.sqrt(
-            [
-                np.bincount(photo.labels(species), minlength=len(species))
-                for photo in photos
-            ]
-        )
-        self.paste_chances = shares / shares.sum(axis=0).clip(min=1)
+        enough = RARE_SHARE * counts.total() / len(counts)
+        self.rarity = np.sqrt([max(1, enough / counts[name]) for name in species])
+        repeats = [self.rarity[p.labels(species)].max(initial=1) for p in photos]
+        # A large photo holds more crops, but they are much alike: hence the root.
+        pixels = np.array([p.working_pixels(cache.pixels_per_m2) for p in photos])
+        self.photo_chances = np.sqrt(np.maximum(1, pixels / crop_px**2)) * repeats
+        self.photo_chances /= self.photo_chances.sum()
+
+        # For pasting, shape (photos, species). Every species is as likely as any other.
+        boxes = [np.bincount(p.labels(species), minlength=len(species)) for p in photos]
+        self.paste_chances = np.sqrt(boxes)
+        self.paste_chances /= self.paste_chances.sum(axis=0).clip(min=1)
         self.paste_chances /= self.paste_chances.sum()
 
     def __call__(self, number: int) -> Example:
         rng = np.random.default_rng([self.seed, number])
         canvas = Image.new("RGB", (self.crop_px, self.crop_px), PAD_RGB)
-        boxes, labels = list[Floats](), list[Ints]()
-        free = [Rect(0, 0, *canvas.size)]
-        if rng.random() < 0.3:
-            x, y = rng.integers(self.crop_px // 3, self.crop_px * 2 // 3, 2).tolist()
-            free = [
-                Rect(a, b, c, d)
-                for a, c in ((0, x), (x, canvas.width))
-                for b, d in ((0, y), (y, canvas.height))
-            ]
-        while free:
-            room = free.pop()
-            piece, piece_boxes, piece_labels = self._piece(room.size, rng)
-            canvas.paste(piece, room[:2])
-            boxes.append(piece_boxes + room.offset)
-            labels.append(piece_labels)
-            right, bottom = room.left + piece.width, room.top + piece.height
-            left_over = (
-                Rect(right, room.top, room.right, bottom),
-                Rect(room.left, bottom, *room[2:]),
-            )
-            free += [rect for rect in left_over if min(rect.size) >= SMALLEST_PIECE_PX]
+        boxes: list[Floats] = []
+        labels: list[Ints] = []
+        empty_rooms = self._rooms(rng)
+        while empty_rooms:
+            room = empty_rooms.pop()
+            piece = self._piece(room.size, rng)
+            canvas.paste(piece.image, (room.left, room.top))
+            boxes.append(piece.boxes + room.offset)
+            labels.append(piece.labels)
+            # A small photo leaves room beside it and below it.
+            right = room.left + piece.image.width
+            bottom = room.top + piece.image.height
+            for rest in (
+                room._replace(left=right, bottom=bottom),
+                room._replace(top=bottom),
+            ):
+                if min(rest.size) >= SMALLEST_PIECE_PX:
+                    empty_rooms.append(rest)
         for _ in range(PASTES):
-            pasted_boxes, pasted_labels = self._paste(
-                canvas, np.concatenate(boxes), rng
-            )
-            boxes.append(pasted_boxes)
-            labels.append(pasted_labels)
+            patch = self._flower_patch(rng)
+            spot = self._free_spot(patch, np.concatenate(boxes), rng) if patch else None
+            if patch and spot:
+                canvas.paste(patch.image, spot[:2], feathered(spot.size))
+                boxes.append(patch.boxes + spot.offset)
+                labels.append(patch.labels)
         return as_example(canvas, np.concatenate(boxes), np.concatenate(labels))
 
-    def _paste(
-        self, canvas: Image.Image, taken: Floats, rng: np.random.Generator
-    ) -> tuple[Floats, Ints]:
-        """Blends a flower of any species, each as likely, into a free spot."""
-        index, label = divmod(
-            rng.choice(self.paste_chances.size, p=self.paste_chances.ravel()),
-            len(self.species),
-        )
-        pixels, boxes = self.cache.view(self.photos[index])
-        labels, scale = self.photos[index].labels(self.species), _scale(rng)
-        row = rng.choice(np.flatnonzero(labels == label))
-        margin = np.array([-1, -1, 1, 1]) * (4 + sides(boxes)[row].mean() / 5)
-        # Some patches miss their flower, or a seam would be a hint that there is one.
-        margin += np.tile(rng.normal(0, 2, 2) * sides(boxes)[row], 2) * (
-            rng.random() < DECOY_SHARE
-        )
-        source = Rect(
-            *Rect(0, 0, *Size.of(pixels))
-            .clip(boxes[row] + margin)
-            .round()
-            .astype(int)
-            .tolist()
-        )
-        if min(source.size) >= 4 and max(source.size * scale) < self.crop_px / 2:
-            piece, boxes, labels = _cut(
-                pixels, boxes, labels, source, scale, Size(*canvas.size), rng
-            )
-            for left, top in rng.integers(
-                self.crop_px - np.array(piece.size), size=(8, 2)
-            ).tolist():
-                spot = Rect(left, top, left + piece.width, top + piece.height)
-                if (areas(spot.clip(taken)) <= 0.1 * areas(taken)).all():
-                    canvas.paste(piece, spot[:2], _feathered(piece.size))
-                    return boxes + spot.offset, labels
-        return boxes[:0], labels[:0]
+    def _rooms(self, rng: Generator) -> list[Rect]:
+        side = self.crop_px
+        if rng.random() >= MOSAIC_SHARE:
+            return [Rect(0, 0, side, side)]
+        x, y = rng.integers(side // 3, side * 2 // 3, 2).tolist()
+        return [
+            Rect(0, 0, x, y),
+            Rect(0, y, x, side),
+            Rect(x, 0, side, y),
+            Rect(x, y, side, side),
+        ]
 
-    def _piece(
-        self, room: Size, rng: np.random.Generator
-    ) -> tuple[Image.Image, Floats, Ints]:
+    def _piece(self, room: Size, rng: Generator) -> Piece:
+        """An augmented part of a random photo, no larger than the room."""
         if self.background and rng.random() < BACKGROUND_SHARE:
             photo = self.background[int(rng.integers(len(self.background)))]
         else:
-            photo = self.photos[rng.choice(len(self.photos), p=self.chances)]
+            photo = self.photos[rng.choice(len(self.photos), p=self.photo_chances)]
         pixels, boxes = self.cache.view(photo)
         labels = photo.labels(self.species)
-        scale = _scale(rng)
-        source = _window(
-            Size.of(pixels), np.array(room) / scale, boxes, self.rarity[labels], rng
-        )
-        return _cut(pixels, boxes, labels, source, scale, room, rng)
+        scale = random_scale(rng)
+        wanted = np.array(room) / scale
+        source = _window(Size.of(pixels), wanted, boxes, self.rarity[labels], rng)
+        return augmented(pixels, boxes, labels, source, scale, room, rng)
+
+    def _flower_patch(self, rng: Generator) -> Piece | None:
+        """One flower with a margin around it, unless that is too small or too large."""
+        choice = rng.choice(self.paste_chances.size, p=self.paste_chances.ravel())
+        photo_index, label = divmod(choice, len(self.species))
+        photo = self.photos[photo_index]
+        pixels, boxes = self.cache.view(photo)
+        labels = photo.labels(self.species)
+        scale = random_scale(rng)
+        row = rng.choice(np.flatnonzero(labels == label))
+        flower_sides = sides(boxes)[row]
+        around = boxes[row] + np.array([-1, -1, 1, 1]) * (4 + flower_sides.mean() / 5)
+        shift = rng.normal(0, 2, 2) * flower_sides
+        if rng.random() < DECOY_SHARE:
+            around += np.tile(shift, 2)
+        around = Rect(0, 0, *Size.of(pixels)).clip(around)
+        source = Rect(*around.round().astype(int).tolist())
+        if min(source.size) < 4 or max(source.size * scale) >= self.crop_px / 2:
+            return None
+        room = Size(self.crop_px, self.crop_px)
+        return augmented(pixels, boxes, labels, source, scale, room, rng)
+
+    def _free_spot(self, patch: Piece, taken: Floats, rng: Generator) -> Rect | None:
+        """A place where a patch hides no flower, if a few tries find one."""
+        width, height = patch.image.size
+        limits = (self.crop_px - width, self.crop_px - height)
+        for left, top in rng.integers(limits, size=(8, 2)).tolist():
+            spot = Rect(left, top, left + width, top + height)
+            if (areas(spot.clip(taken)) <= 0.1 * areas(taken)).all():
+                return spot
+        return None
+
+
+def _window(
+    photo: Size, wanted: Floats, boxes: Floats, weights: Floats, rng: Generator
+) -> Rect:
+    """A part of a photo. It usually holds a flower, since a meadow is mostly grass."""
+    extent = np.clip(np.rint(wanted), 1, photo)
+    corner = rng.random(2) * (photo - extent)
+    if len(boxes) and rng.random() < 0.7:
+        box = boxes[rng.choice(len(boxes), p=weights / weights.sum())]
+        corner = box[:2] + rng.random(2) * (box[2:] - extent - box[:2])
+        corner = np.clip(corner, 0, photo - extent)
+    left, top = corner.astype(int).tolist()
+    return Rect(left, top, left + int(extent[0]), top + int(extent[1]))
 
 
 class Tiles:
-    """Each tile once an epoch, in a new order, and mirrored half the time."""
+    """Gives each tile once an epoch, in a new order, and mirrors half of them."""
 
     def __init__(
         self,
@@ -163,109 +186,18 @@ class Tiles:
         cache: PhotoCache,
         seed: int,
     ) -> None:
-        self.tiles, self.species, self.cache, self.seed = tiles, species, cache, seed
+        self.tiles = tiles
+        self.species = species
+        self.cache = cache
+        self.seed = seed
 
     def __call__(self, number: int) -> Example:
         epoch, place = divmod(number, len(self.tiles))
-        tile = self.tiles[
-            np.random.default_rng([self.seed, epoch]).permutation(len(self.tiles))[
-                place
-            ]
-        ]
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.tiles))
+        tile = self.tiles[order[place]]
         pixels, boxes = self.cache.view(tile)
         if np.random.default_rng([self.seed, epoch, place]).random() < 0.5:
-            pixels, boxes[:, [0, 2]] = (
-                pixels[:, ::-1],
-                pixels.shape[1] - boxes[:, [2, 0]],
-            )
-        return as_example(
-            Image.fromarray(np.ascontiguousarray(pixels)),
-            boxes,
-            tile.labels(self.species),
-        )
-
-
-def _scale(rng: np.random.Generator) -> Floats:
-    return np.exp(rng.uniform(*np.log(SCALE_RANGE)) + rng.uniform(-0.1, 0.1, 2))
-
-
-def _cut(
-    pixels: Pixels,
-    boxes: Floats,
-    labels: Ints,
-    source: Rect,
-    scale: Floats,
-    room: Size,
-    rng: np.random.Generator,
-) -> tuple[Image.Image, Floats, Ints]:
-    """Part of a photo, scaled, mirrored, turned and relit, with the boxes that are left in it."""
-    size = Size(*np.clip(np.rint(source.size * scale), 1, room).astype(int).tolist())
-    piece = Image.fromarray(np.ascontiguousarray(source.crop(pixels))).resize(
-        size, Image.Resampling.BILINEAR
-    )
-    clipped = source.clip(boxes)
-    moved = (clipped - source.offset) / source.size.xyxy * size.xyxy
-    # The labelling rule at a photo's edge: box a flower if half of it shows. Labellers err on the side of boxing.
-    kept = (areas(clipped) >= 0.4 * areas(boxes)) & (sides(moved).min(axis=1) >= 3)
-    # A top view has no up. Half the pieces keep theirs, for datasets that are not quite top views.
-    turned = rng.random() < 0.5
-    for axis, chance in enumerate((0.5, 0.5 * turned)):
-        if rng.random() < chance:
-            piece = piece.transpose(Image.Transpose(axis))
-            moved[:, [axis, axis + 2]] = size[axis] - moved[:, [axis + 2, axis]]
-    if (
-        turned
-        and rng.random() < 0.5
-        and size.height <= room.width
-        and size.width <= room.height
-    ):
-        piece, moved = (
-            piece.transpose(Image.Transpose.TRANSPOSE),
-            moved[:, [1, 0, 3, 2]],
-        )
-    return _relit(piece, rng), moved[kept], labels[kept]
-
-
-def _feathered(size: tuple[int, int]) -> Image.Image:
-    """A mask that fades out over the outer eighth."""
-    across, down = (
-        np.clip(8 * (0.5 - np.abs(np.linspace(-0.5, 0.5, side))), 0, 1) for side in size
-    )
-    return Image.fromarray((255 * np.outer(down, across)).astype(np.uint8))
-
-
-def _window(
-    photo: Size,
-    wanted: Floats,
-    boxes: Floats,
-    weights: Floats,
-    rng: np.random.Generator,
-) -> Rect:
-    """Mostly around a flower, since a meadow is mostly grass."""
-    extent = np.clip(np.rint(wanted), 1, photo)
-    corner = rng.random(2) * (photo - extent)
-    if len(boxes) and rng.random() < 0.7:
-        box = boxes[rng.choice(len(boxes), p=weights / weights.sum())]
-        corner = np.clip(
-            box[:2] + rng.random(2) * (box[2:] - extent - box[:2]), 0, photo - extent
-        )
-    left, top = corner.astype(int).tolist()
-    return Rect(left, top, left + int(extent[0]), top + int(extent[1]))
-
-
-def _relit(piece: Image.Image, rng: np.random.Generator) -> Image.Image:
-    """Exposure, contrast, saturation and white balance in one pass. Hue tells species apart, so it stays."""
-    exposure, contrast, saturation = np.exp(rng.uniform(-1, 1, 3) * (0.3, 0.2, 0.3))
-    colours = saturation * np.eye(3) + (1 - saturation) * np.array(
-        [0.299, 0.587, 0.114]
-    )
-    gains = exposure * np.exp(rng.normal(0, 0.04, (3, 1)))
-    matrix = gains * np.hstack(
-        [contrast * colours, np.full((3, 1), 110 * (1 - contrast))]
-    )
-    piece = piece.convert("RGB", tuple(matrix.ravel()))
-    return (
-        piece.filter(ImageFilter.GaussianBlur(rng.uniform(0.4, 1.2)))
-        if rng.random() < 0.1
-        else piece
-    )
+            pixels = pixels[:, ::-1]
+            boxes[:, [0, 2]] = pixels.shape[1] - boxes[:, [2, 0]]
+        image = Image.fromarray(np.ascontiguousarray(pixels))
+        return as_example(image, boxes, tile.labels(self.species))

@@ -1,12 +1,10 @@
-"""The optimisation itself, as a Lightning module."""
+"""The training loop, as a Lightning module."""
 
 import io
 import logging
-import math
 import os
 import pickle
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,22 +26,23 @@ from torchvision.models.detection import FasterRCNN
 from survey.durable import write_durably
 from survey.errors import SurveyError
 from survey_trainer.training.crops import Example
+from survey_trainer.training.optimising import Optimisation
 
 RESUME_NAME = "resume.ckpt"
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """What a preset trains on, and for how long."""
+    """What a network is trained on, how, and for how long."""
 
     example: Callable[[int], Example]
-    """By its number, which runs on through the epochs."""
+    """Makes the example with a given number. The numbers run on through the epochs."""
     examples_per_epoch: int
     epochs: int
     batch_size: int
+    optimisation: Optimisation
     validate: Callable[[FasterRCNN], float]
     seed: int
-    paper_recipe: bool
 
 
 @dataclass
@@ -59,6 +58,8 @@ class _Epoch(Dataset[Example]):
 
 
 class _Float32Conv2d(torch.nn.Conv2d):
+    """A convolution that stays in float32 when the others use bfloat16."""
+
     def forward(self, input: Tensor) -> Tensor:
         with torch.autocast("cpu", enabled=False):
             return super().forward(input.float()).to(input.dtype)
@@ -67,38 +68,38 @@ class _Float32Conv2d(torch.nn.Conv2d):
 class Training(lightning.LightningModule):
     def __init__(self, network: FasterRCNN, plan: Plan) -> None:
         super().__init__()
-        self.network, self.plan = network.train(), plan
+        self.network = network.train()
+        self.plan = plan
         self.history: list[float] = []
 
     def on_fit_start(self) -> None:
-        """On a CPU, a depthwise convolution's gradient takes up to ten times as long in bfloat16."""
-        for module in self.network.modules() if self.device.type == "cpu" else ():
+        if self.device.type != "cpu":
+            return
+        # On a CPU, a depthwise convolution's gradient is far slower in bfloat16.
+        for module in self.network.modules():
             if type(module) is torch.nn.Conv2d and module.groups > 1:
                 module.__class__ = _Float32Conv2d
 
     def train_dataloader(self) -> DataLoader[Example]:
-        count = self.plan.examples_per_epoch
-        epoch = _Epoch(
-            self.plan.example,
-            range(self.current_epoch * count, (self.current_epoch + 1) * count),
-        )
-        # On a CPU the network needs every core, and a crop costs a tenth of what training on it does.
-        workers = (
-            min(8, (os.cpu_count() or 1) // self.trainer.num_devices)
-            if self.device.type == "cuda"
-            else 0
-        )
+        first = self.current_epoch * self.plan.examples_per_epoch
+        numbers = range(first, first + self.plan.examples_per_epoch)
+        workers = 0  # On a CPU, the network needs every core itself.
+        if self.device.type == "cuda":
+            workers = min(8, (os.cpu_count() or 1) // self.trainer.num_devices)
         return DataLoader(
-            epoch, self.plan.batch_size, num_workers=workers, collate_fn=list
+            _Epoch(self.plan.example, numbers),
+            self.plan.batch_size,
+            num_workers=workers,
+            collate_fn=list,
         )
 
     def on_train_batch_start(self, batch: object, batch_idx: int) -> None:
-        """Seeded by the step, so that a resumed run draws what an unbroken one would."""
+        """Seeds by the step, so that a resumed run draws what an unbroken one would."""
         torch.manual_seed(hash((self.plan.seed, self.global_step, self.global_rank)))
 
     def training_step(self, batch: Sequence[Example]) -> Tensor:
         images, targets = self.network.transform(
-            [image / 255 for image, _ in batch], [t for _, t in batch]
+            [image / 255 for image, _ in batch], [target for _, target in batch]
         )
         # Only features are in 16 bits: box coordinates would lose whole pixels.
         with torch.autocast(
@@ -108,9 +109,9 @@ class Training(lightning.LightningModule):
                 images.tensors.contiguous(memory_format=torch.channels_last)
             )
         floats = {name: maps.float() for name, maps in features.items()}
-        proposals, rpn_losses = self.network.rpn(
-            images, floats if self.plan.paper_recipe else features, targets
-        )
+        if not self.plan.optimisation.rpn_takes_bfloat16:
+            features = floats
+        proposals, rpn_losses = self.network.rpn(images, features, targets)
         _, box_losses = self.network.roi_heads(
             floats, proposals, images.image_sizes, targets
         )
@@ -129,9 +130,8 @@ class Training(lightning.LightningModule):
         self.network.train()
         self.history.append(self.trainer.strategy.broadcast(score))
         self.log("valid_ap50", self.history[-1], prog_bar=True, sync_dist=True)
-        self.trainer.should_stop |= self.plan.paper_recipe and paper_would_stop(
-            self.history
-        )
+        if self.plan.optimisation.should_stop(self.history):
+            self.trainer.should_stop = True
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["history"] = self.history
@@ -144,16 +144,10 @@ class Training(lightning.LightningModule):
         warm_up = max(1, min(150, steps // 10))
 
         def rate(step: int) -> float:
-            decay = (
-                1
-                if self.plan.paper_recipe
-                else 0.57 + 0.43 * math.cos(math.pi * step / steps)
-            )
-            return min(1, (step + 1) / warm_up) * decay
+            warmed_up = min(1, (step + 1) / warm_up)
+            return warmed_up * self.plan.optimisation.rate_factor(step / steps)
 
-        optimiser = (
-            _sgd(self.network) if self.plan.paper_recipe else _adamw(self.network)
-        )
+        optimiser = self.plan.optimisation.optimiser(self.network)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
         return {
             "optimizer": optimiser,
@@ -161,40 +155,15 @@ class Training(lightning.LightningModule):
         }
 
 
-def paper_would_stop(history: Sequence[float]) -> bool:
-    """When an epoch's mAP falls below the mean of the five before it."""
-    return len(history) > 5 and history[-1] < sum(history[-6:-1]) / 5
-
-
-def _sgd(network: FasterRCNN) -> torch.optim.Optimizer:
-    """The rates of torchvision's fine-tuning tutorial."""
-    return torch.optim.SGD(
-        network.parameters(), lr=0.005, momentum=0.9, weight_decay=5e-4
-    )
-
-
-def _adamw(network: FasterRCNN) -> torch.optim.Optimizer:
-    body, groups = set(network.backbone.body.parameters()), defaultdict(list)
-    for parameter in network.parameters():
-        groups[
-            2.5e-4 if parameter in body else 1.5e-3, 0.05 if parameter.ndim > 1 else 0.0
-        ].append(parameter)
-    settings = [
-        {"params": members, "lr": rate, "weight_decay": decay}
-        for (rate, decay), members in groups.items()
-    ]
-    return torch.optim.AdamW(settings, foreach=True)
-
-
 def _has_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32."""
+    """Whether bfloat16 is native here. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 class _DurableCheckpoints(TorchCheckpointIO):
-    """A kill while saving must leave the previous epoch's state whole."""
+    """Saves so that a kill leaves the previous epoch's state whole."""
 
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
@@ -207,27 +176,20 @@ class _DurableCheckpoints(TorchCheckpointIO):
 def train(
     network: FasterRCNN, plan: Plan, folder: Path, devices: int | None, nodes: int
 ) -> bool:
-    """Resumes from `folder` if it can. Returns whether this is the first of the processes that trained."""
+    """Trains the network in place, resuming from `folder` if a run was begun there.
+
+    Returns whether this is the first of the processes that trained.
+    """
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     resume = folder / RESUME_NAME
-    # The edge preset ends on an average of the weights over about the last sixth of training.
-    steps = (
-        plan.epochs
-        * plan.examples_per_epoch
-        / plan.batch_size
-        / nodes
-        / (devices or torch.cuda.device_count() or 1)
-    )
-    accelerator, training = (
-        "cuda" if torch.cuda.is_available() else "cpu",
-        Training(network, plan),
-    )
-    averaging = (
-        []
-        if plan.paper_recipe
-        else [EMAWeightAveraging(accelerator, decay=max(0, 1 - 6 / steps))]
-    )
+    accelerator = "cuda" if torch.cuda.is_available() else "cpu"
+    training = Training(network, plan)
+    averaging = []
+    if plan.optimisation.averages_weights:
+        processes = nodes * (devices or torch.cuda.device_count() or 1)
+        steps = plan.epochs * plan.examples_per_epoch / plan.batch_size / processes
+        averaging.append(EMAWeightAveraging(accelerator, decay=max(0, 1 - 6 / steps)))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         trainer = lightning.Trainer(
@@ -257,8 +219,8 @@ def train(
             raise SurveyError(
                 f"{resume} holds more than weights, and was not loaded"
             ) from error
-    for (
-        average
-    ) in averaging:  # Lightning skips this for a run that resumes after its last epoch.
+    # Lightning skips this step for a run that resumes after its last epoch.
+    for average in averaging:
         average.on_train_end(trainer, training)
+    network.to(accelerator)  # Lightning leaves it on the CPU.
     return trainer.is_global_zero

@@ -1,4 +1,4 @@
-"""Photos decoded once, at the working resolution, and kept on disk so that a crop costs one read."""
+"""Photos decoded once and kept on disk, so that a training crop costs one read."""
 
 import hashlib
 import shutil
@@ -26,14 +26,12 @@ class PhotoCache:
         self.folder.mkdir(parents=True, exist_ok=True)
         wanted = {self._file(photo): photo for photo in photos}
         missing = [photo for file, photo in wanted.items() if not file.exists()]
-        needed, free = (
-            sum(3 * self._size(p).pixels for p in missing),
-            shutil.disk_usage(self.folder).free,
-        )
+        needed = sum(3 * self._size(photo).pixels for photo in missing)
+        free = shutil.disk_usage(self.folder).free
         if needed > free * 0.95:
             raise SurveyError(
-                f"{self.folder}: the decoded photos need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB "
-                "is free; give --out a folder on a larger disk"
+                f"{self.folder}: the decoded photos need {needed / 1e9:.1f} GB, and "
+                f"{free / 1e9:.1f} GB is free; give --out a folder on a larger disk"
             )
         with ThreadPoolExecutor(8) as pool:
             results = pool.map(self._store, missing)
@@ -52,19 +50,22 @@ class PhotoCache:
         """The photo's region, mapped from disk, and its boxes within that."""
         scale = self._size(photo).xyxy / photo.size.xyxy
         region = Rect(*np.rint(np.array(photo.rect) * scale).astype(int).tolist())
-        return region.crop(
-            np.load(self._file(photo), mmap_mode="r")
-        ), photo.boxes * scale - region.offset
+        pixels = np.load(self._file(photo), mmap_mode="r")
+        return region.crop(pixels), photo.boxes * scale - region.offset
 
     def _size(self, photo: LabelledPhoto) -> Size:
         return working_size(photo.size, photo.footprint, self.pixels_per_m2)
 
     def _file(self, photo: LabelledPhoto) -> Path:
         stat = photo.path.stat()
-        key = f"{photo.path.resolve()} {stat.st_size} {stat.st_mtime_ns} {self._size(photo)} {photo.footprint.corners}"
+        key = (
+            f"{photo.path.resolve()} {stat.st_size} {stat.st_mtime_ns} "
+            f"{self._size(photo)} {photo.footprint.corners}"
+        )
         return self.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npy"
 
     def _store(self, photo: LabelledPhoto) -> str | None:
+        """Decodes a photo into the cache. Returns what went wrong, if anything did."""
         try:
             pixels = photo.decode(self._size(photo))
         except SurveyError as error:

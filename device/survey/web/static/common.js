@@ -66,7 +66,8 @@ export function showCounts(frame) {
   } else {
     $("#counts").replaceChildren(textRow("td", [whyNoCounts(frame)]));
   }
-  $("#trial").hidden = !frame.trial;
+  $("#trial").textContent = frame.notice;
+  $("#trial").hidden = !frame.notice;
 }
 
 function textRow(cellTag, texts) {

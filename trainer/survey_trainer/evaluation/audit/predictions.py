@@ -25,7 +25,7 @@ def model_findings(
         found = outcome.found.above(counter.config.thresholds)
         best_ious = iou(found.boxes, all_boxes[photo.path]).max(axis=1, initial=0)
         overlaps = iou(found.boxes, photo.boxes)
-        predictions = zip(found.boxes, found.labels, found.scores, strict=True)
+        predictions = zip(found.boxes, found.labels, found.label_scores, strict=True)
         for row, (box, label, score) in enumerate(predictions):
             guess = f"{counter.config.species[label]} ({score:.2f})"
             if best_ious[row] < UNLABELLED_BELOW_IOU:

@@ -14,7 +14,7 @@ from survey.geometry import Floats
 from survey.imaging.crops import Cropper, CropStyle
 from survey.imaging.drawing import reduced
 from survey.imaging.photo import Photo
-from survey.models.card import TRIAL_NOTICE, ModelCard
+from survey.models.card import ModelCard
 from survey_trainer.datasets.model import Finding
 from survey_trainer.evaluation.audit import Audit
 from survey_trainer.evaluation.inference import Run
@@ -54,7 +54,7 @@ def evaluation_page(scores: dict[str, Any], run: Run, card: ModelCard) -> str:
         _draw_boxes(image, predicted_boxes * scale, "magenta")
         labelled_part = image.crop(tuple(edge * scale for edge in photo.rect))
         pictures.append(_data_url(labelled_part))
-    notice = TRIAL_NOTICE if card.trial_only else ""
+    notice = card.notice
     return _TEMPLATES.get_template("evaluation.html").render(
         scores=scores, pictures=pictures, card=card, notice=notice
     )
