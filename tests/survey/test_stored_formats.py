@@ -10,8 +10,9 @@ import pytest
 from helpers import lines, run
 from survey.models.card import FORMAT_VERSION
 from survey.models.file import ModelFile, pack
-from survey.records.database import SCHEMA_VERSION
+from survey.records.database import SCHEMA_VERSION, Database
 from survey.records.entries import KINDS
+from survey.sync.protocol import Parcel
 from survey_trainer.cli import main as train
 
 STORED = sorted(Path(__file__).parents[1].glob("fixtures/stored-*.zip"))
@@ -61,6 +62,33 @@ def test_a_stored_survey_gives_the_same_report_also_when_derived_afresh(stored):
         == expected
     )
     assert "fixture-rig" in run("rig", "show", *data).stdout
+
+
+def test_an_upgrade_that_is_cut_short_is_taken_up_again(tmp_path, monkeypatch):
+    shutil.unpack_archive(STORED[0], tmp_path)
+    path = tmp_path / "data/survey.db"
+
+    def read(sql):
+        with closing(sqlite3.connect(path)) as db:
+            return db.execute(sql).fetchall()
+
+    def power_cut(db):
+        raise KeyboardInterrupt
+
+    journal = read("SELECT * FROM journal")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("survey.records.derived.upgrade", power_cut)
+        Database(path)
+    assert read("PRAGMA user_version") == [(1,)]
+
+    assert lines("status", "--data", path.parent)[0]["frames"] == 3
+    assert read("PRAGMA user_version") == [(SCHEMA_VERSION,)]
+    assert read("SELECT * FROM journal") == journal
+
+
+def test_rows_that_the_first_release_left_on_a_stick_are_read():
+    assert Parcel.unpack(Parcel(version=1).packed()).version == 1
+    assert Parcel().version > 1
 
 
 def test_a_stored_model_counts_as_it_did(stored):

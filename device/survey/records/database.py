@@ -13,7 +13,7 @@ from typing import Any
 
 from survey.errors import SurveyError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 
 def placeholders(values: Sized) -> str:
@@ -95,6 +95,7 @@ class Database:
         # Importing this at the top would double the time that `survey status` takes.
         import sqlite_utils
 
+        from survey.records.derived import upgrade
         from survey.records.schema import migrations
 
         self.close()
@@ -102,3 +103,7 @@ class Database:
             db.enable_wal()
             db.execute("PRAGMA synchronous = FULL")
             migrations.apply(db)
+        # The version is set last, so an upgrade that is cut short is taken up again.
+        with self.transaction():
+            upgrade(self)
+            self.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from survey.records.current import FrameState, current_model, derive
 from survey.records.database import Database, placeholders
-from survey.records.entries import Count, Frame, plot_id, site_id
+from survey.records.entries import CORRECTIONS, Count, Frame, plot_id, site_id
 from survey.records.flowers import Flower
 from survey.records.journal import Journal
 
@@ -20,6 +20,19 @@ def refresh(db: Database, journal: Journal, frame_ids: Iterable[str]) -> None:
         state = derive(journal.about(frame_id), model)
         if state:
             _store(db, state)
+
+
+def upgrade(db: Database) -> None:
+    """Derive afresh whatever an earlier format may have derived by other rules.
+
+    A frame that was logged once and never corrected is the same under all of them.
+    """
+    sql = f"""
+        SELECT key FROM journal WHERE kind IN ({placeholders(CORRECTIONS)})
+        UNION
+        SELECT key FROM journal WHERE kind = 'frame' GROUP BY key HAVING count(*) > 1"""
+    keys = [key for (key,) in db.execute(sql, CORRECTIONS)]
+    refresh(db, Journal(db), keys)
 
 
 def _store(db: Database, state: FrameState) -> None:

@@ -1,6 +1,7 @@
 """These are the database's migrations.
 
-Never edit one that has been released. Add another, and raise `SCHEMA_VERSION`.
+Never edit one that has been released. Add another, and raise `SCHEMA_VERSION`. After
+the last one, `Database` brings the derived tables up to date and sets the version.
 """
 
 from sqlite_utils import Database, Migrations
@@ -88,3 +89,23 @@ def m001_first_schema(db: Database) -> None:
     for statement in (_JOURNAL + _LOCAL + _DERIVED).split(";")[:-1]:
         db.execute(statement)
     db.execute("PRAGMA user_version = 1")
+
+
+_FORMAT_2 = (
+    # This derived table counts the unsettled conflicts of each frame, plot or species.
+    """CREATE TABLE conflicts (key TEXT PRIMARY KEY, conflicts INTEGER NOT NULL)
+    WITHOUT ROWID""",
+    # This local table lists the edits that were made in this copy, and not received.
+    "CREATE TABLE own_edits (batch TEXT PRIMARY KEY) WITHOUT ROWID",
+    # Format 1 did not record where an edit was made, so any of its edits may be ours.
+    """INSERT INTO own_edits
+    SELECT DISTINCT json_extract(body, '$.batch') FROM journal
+    WHERE kind NOT IN ('frame', 'count')
+    AND json_extract(body, '$.batch') IS NOT NULL""",
+)
+
+
+@migrations()
+def m002_merging_and_custody(db: Database) -> None:
+    for statement in _FORMAT_2:
+        db.execute(statement)

@@ -13,7 +13,11 @@ from survey.records.entries import KINDS, MODEL_CHOICE_KEY, Hash
 from survey.records.holdings import Holdings
 from survey.records.journal import JournalRow
 
-VERSION = 1
+VERSION = 2
+"""A release refuses parcels of a later version, whose rows it would misread.
+
+It reads those of earlier versions, which may still be waiting on a stick.
+"""
 BATCH_BYTES = 4 << 20
 ROW_OVERHEAD_BYTES = 100
 """The fields of a row other than its body take about this much."""
@@ -69,7 +73,7 @@ class Parcel(BaseModel):
             parcel = cls.model_validate_json(text)
         except (zlib.error, ValueError) as error:
             raise SurveyError(f"damaged sync data: {str(error)[:200]}") from error
-        if parcel.version != VERSION:
+        if parcel.version > VERSION:
             raise NewerRelease(
                 "the rig and the hub run different releases of wildflower-survey; "
                 "upgrade both"
