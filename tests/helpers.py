@@ -9,6 +9,7 @@ from survey.cli import main
 from survey.demo.meadow import render, scatter
 from survey.records.entries import Count, Frame
 from survey.records.folder import sha256
+from survey.records.journal import JournalRow
 
 NOON = datetime(2026, 6, 1, 12, tzinfo=timezone(timedelta(hours=2)))
 MODEL_ID = "a" * 64
@@ -90,6 +91,14 @@ def log(survey, photo, counts=None, **fields):
         frame, *([] if counts is None else [count_entry(frame.frame_id, counts)])
     )
     return frame.frame_id
+
+
+def exchange(*copies):
+    """Give each of these copies of a survey every row that any of them has."""
+    sql = "SELECT writer, seq, clock, kind, key, body FROM journal"
+    rows = [JournalRow(*row) for copy in copies for row in copy.db.execute(sql)]
+    for copy in copies:
+        copy.receive(rows)
 
 
 TINY = [

@@ -305,3 +305,32 @@ def test_ids_survive_a_rebuild_and_a_backup_and_their_secret_is_in_no_file(
     back_up(survey, tmp_path / "copy")
     assert rows(SurveyFolder(tmp_path / "copy"), "event.txt") == before
     assert survey.journal.writer not in "".join(files(survey).values()).replace("-", "")
+
+
+@pytest.mark.parametrize(
+    ("counts", "marking", "exact"),
+    [
+        ({}, None, False),
+        (None, None, False),
+        ({"unknown flower": 1}, None, False),
+        ({DAISY: 1, "unlisted": 1}, None, False),
+        ({DAISY: 1}, None, True),
+        ({DAISY: 1}, "sensitive", False),
+        ({}, "not-sensitive", True),
+        ({"unknown flower": 1}, "not-sensitive", True),
+        ({ORCHID: 1}, "not-sensitive", False),
+    ],
+)
+def test_a_site_is_exact_only_when_someone_has_said_that_it_may_be(
+    survey, counts, marking, exact
+):
+    prepare(survey)
+    survey.add(
+        Species(name=ORCHID, sensitive=True),
+        Plot(site="Heath", name="1", latitude=52.76543, longitude=6, habitat="bog"),
+    )
+    log(survey, b"heath", counts, site="Heath")
+    if marking:
+        run("plots", "mark", "heath", marking, "--data", survey.folder)
+    text = "".join(files(survey).values())
+    assert [secret in text for secret in ("Heath", "52.76543", "bog")] == [exact] * 3

@@ -1,7 +1,7 @@
 """Deciding what may be published about where a plot is.
 
-A site that may hold a sensitive species is blurred: it loses its names and habitat,
-and all its plots move to the centre of one grid cell.
+A site is blurred unless someone has said that it may be exact. It then loses its names
+and habitat, and all its plots move to the centre of one grid cell.
 """
 
 import hashlib
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from survey.analysis.visits import Results
 from survey.ground.distance import MAX_METRES_PER_DEGREE
-from survey.records.entries import Plot, site_id
+from survey.records.entries import Plot, Site, site_id
 from survey.records.folder import SurveyFolder
 from survey.records.tallies import ever_recorded, secret_of
 
@@ -60,7 +60,7 @@ def locations(results: Results, blur_degrees: float | None) -> dict[str, PlotLoc
         if not visited_here:
             continue
         public_id = _public_id(survey, site_key)
-        if blur_degrees and _may_be_sensitive(results, site_key):
+        if blur_degrees and not _may_be_exact(results, site_key):
             site = _blurred_site(public_id, plots.values(), blur_degrees)
         else:
             first_plot = next(iter(plots.values()))
@@ -77,12 +77,23 @@ def _public_id(survey: SurveyFolder, key: str) -> str:
     return opaque_id(secret_of(survey, key) or survey.journal.writer, key)
 
 
-def _may_be_sensitive(results: Results, site_key: str) -> bool:
-    """Tell whether a site ever had a species that is not marked as not sensitive."""
-    return any(
-        results.catalogue[name].sensitive is not False
-        for name in ever_recorded(results.survey, site_key)
-    )
+def _may_be_exact(results: Results, site_key: str) -> bool:
+    """Tell whether someone has cleared a site, or every species ever recorded there.
+
+    Finding no flowers clears nothing, because a rare plant may not have been in bloom.
+    A species that is marked sensitive outweighs everything else.
+    """
+    site = results.survey.journal.described(Site, site_key)
+    if site and site.sensitive:
+        return False
+    site_is_cleared = site is not None and site.sensitive is False
+    has_species = False
+    for name in ever_recorded(results.survey, site_key):
+        sensitive = results.catalogue[name].sensitive
+        if sensitive or (sensitive is None and not site_is_cleared):
+            return False
+        has_species = True
+    return site_is_cleared or has_species
 
 
 def _plot_location(public_id: str, plot: Plot, site: Location) -> Location:

@@ -151,13 +151,13 @@ class Survey:
     def import_plots(self, file: PathLike, *, site: str | None = None) -> Table:
         """Import plots from CSV, xlsx or GeoJSON. `site` is for rows that name none."""
         plots = import_plots(self._records, existing_path(file), site)
-        return Table((plot.model_dump() for plot in plots), list(Plot.model_fields))
+        return Table((plot.model_dump() for plot in plots), Plot.columns())
 
     def import_species(self, file: PathLike) -> Table:
         """Import what is known about species, such as nectar, from CSV or xlsx."""
         species = import_species(self._records, existing_path(file))
         records = (entry.model_dump() for entry in species)
-        return Table(records, list(Species.model_fields))
+        return Table(records, Species.columns())
 
     def status(self) -> Status:
         """Return how many frames are logged, counted, waiting and unsynced."""

@@ -8,7 +8,8 @@ from survey.cli import options
 from survey.cli.printing import print_json_lines, print_records
 from survey.cli.records import open_survey
 from survey.importing.plots import import_plots
-from survey.records.plot_list import in_order
+from survey.names import printable
+from survey.records.plot_list import in_order, mark_site
 
 
 @click.group()
@@ -41,3 +42,20 @@ def list_plots(data: Path | None, as_json: bool) -> None:
     """List the plots, in the order of a round."""
     records = [plot.model_dump() for plot in in_order(open_survey(data))]
     print_records(records, as_json)
+
+
+@plots.command()
+@click.argument("site")
+@click.argument("marking", type=click.Choice(["sensitive", "not-sensitive"]))
+@options.data
+def mark(site: str, marking: str, data: Path | None) -> None:
+    """Say whether a site must be blurred when it is published."""
+    marked = mark_site(open_survey(data), site, marking == "sensitive")
+    name = printable(marked.name)
+    if marked.sensitive:
+        click.echo(f"{name} will be blurred, whatever is recorded there.")
+    else:
+        click.echo(
+            f"{name} will be published exact, "
+            "unless a species that is marked sensitive is recorded there."
+        )

@@ -29,7 +29,7 @@ def import_file(file: Path, data: Path | None, as_json: bool) -> None:
         print_json_lines(entry.model_dump() for entry in imported)
         return
     filled_fields = []
-    for field in Species.model_fields:
+    for field in Species.columns():
         if any(getattr(entry, field) is not None for entry in imported):
             filled_fields.append(field)
     click.echo(f"Imported {len(imported)} species, with {', '.join(filled_fields)}.")

@@ -78,7 +78,7 @@ def import_plots(
 ) -> list[Plot]:
     """Import a plot list, and return the plots that it lists.
 
-    A plot that is known already keeps the details that the file has no column for.
+    A plot that is known already keeps the details that the file leaves blank.
     """
     known = survey.journal.latest(Plot)
     listed: dict[str, Plot] = {}
@@ -91,7 +91,7 @@ def import_plots(
             for field in ("habitat", "notes")
             if field in row.cells
         }
-        plot = earlier.model_copy(update={**details, **_position(row)})
+        plot = Plot(site=earlier.site, name=earlier.name, **details, **_position(row))
         if plot.key in listed and listed[plot.key] != plot:
             raise ValueError(
                 f"plot {name} of {site} is listed twice, with different details"
@@ -105,9 +105,8 @@ def import_plots(
     process_rows(path, rows, add_row)
 
     plots = _numbered(list(listed.values()), known)
-    changed = [plot for plot in plots if plot != known.get(plot.key)]
-    survey.add(*_new_sites(survey, plots), *changed)
-    return plots
+    survey.describe(*_new_sites(survey, plots), *plots)
+    return [known.get(plot.key, plot).with_details_of(plot) for plot in plots]
 
 
 def _site_and_name(row: TableRow, default_site: str | None) -> tuple[str, str]:
@@ -120,8 +119,8 @@ def _site_and_name(row: TableRow, default_site: str | None) -> tuple[str, str]:
     return site or UNASSIGNED, name
 
 
-def _position(row: TableRow) -> dict[str, float | None]:
-    """Return a row's latitude and longitude, or nothing if it has no such columns."""
+def _position(row: TableRow) -> dict[str, Any]:
+    """Return a row's latitude and longitude, which are None if it gives none."""
     position = {
         field: row.number(field, may_be_thousands=False) for field in _COORDINATE_LIMITS
     }
@@ -134,7 +133,7 @@ def _position(row: TableRow) -> dict[str, float | None]:
             )
     if (position["latitude"] is None) != (position["longitude"] is None):
         raise ValueError("it needs both a latitude and a longitude, or neither")
-    return position if "latitude" in row.cells else {}
+    return position
 
 
 def _numbered(plots: list[Plot], known: dict[str, Plot]) -> list[Plot]:
@@ -144,7 +143,10 @@ def _numbered(plots: list[Plot], known: dict[str, Plot]) -> list[Plot]:
     the end of the round for new plots. Plots that are not listed keep theirs.
     """
     first_free = 1 + max((plot.order or 0 for plot in known.values()), default=0)
-    orders = [plot.order or first_free + index for index, plot in enumerate(plots)]
+    orders = [
+        known.get(plot.key, plot).order or first_free + index
+        for index, plot in enumerate(plots)
+    ]
     return [
         plot.model_copy(update={"order": order})
         for plot, order in zip(plots, sorted(orders), strict=True)

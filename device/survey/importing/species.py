@@ -66,7 +66,9 @@ class Catalogue:
 
     def __init__(self, survey: SurveyFolder) -> None:
         self.shipped = _read_species(SHIPPED, known={})
-        self.known = self.shipped | survey.journal.latest(Species)
+        self.known = dict(self.shipped)
+        for key, species in survey.journal.latest(Species).items():
+            self.known[key] = self.shipped.get(key, species).with_details_of(species)
 
     def __getitem__(self, name: str) -> Species:
         """Return a species' facts, which are all None if it is not in the catalogue."""
@@ -77,17 +79,16 @@ class Catalogue:
 def import_species(survey: SurveyFolder, path: Path) -> list[Species]:
     """Import a species table, and return the species that it lists.
 
-    A species that is known already keeps the facts that the file has no column for.
+    A species that is known already keeps the facts that the file leaves blank.
     """
     known = Catalogue(survey).known
     listed = list(_read_species(path, known).values())
-    changed = [species for species in listed if species != known.get(species.key)]
-    survey.add(*changed)
-    return listed
+    survey.describe(*listed)
+    return [known.get(entry.key, entry).with_details_of(entry) for entry in listed]
 
 
 def _read_species(path: Path, known: dict[str, Species]) -> dict[str, Species]:
-    """Return a table's species by key, with its columns laid over the known facts."""
+    """Return a table's species by key, each spelled as it is known already."""
     listed: dict[str, Species] = {}
 
     def add_row(row: TableRow) -> None:
@@ -96,7 +97,8 @@ def _read_species(path: Path, known: dict[str, Species]) -> dict[str, Species]:
             raise ValueError("it has no species name")
         blank = Species(name=name)
         values = {field: _value(row, field) for field in row.cells if field != "name"}
-        species = known.get(blank.key, blank).model_copy(update=values)
+        values["name"] = known.get(blank.key, blank).name
+        species = blank.model_copy(update=values)
         if species.key in listed and listed[species.key] != species:
             raise ValueError(f"{name} is listed twice, with different details")
         listed[species.key] = species

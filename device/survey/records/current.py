@@ -19,6 +19,7 @@ from survey.records.entries import (
     Entry,
     FlowerFix,
     Frame,
+    Logged,
     ModelEntry,
     Move,
     Retime,
@@ -29,7 +30,6 @@ from survey.records.entries import (
 )
 from survey.records.fixes import corrected
 from survey.records.flowers import Flower, detected, reviewed
-from survey.records.journal import Logged
 from survey.records.status import model_choices
 
 T = TypeVar("T", bound=Entry)

@@ -4,7 +4,10 @@ Each is stored as JSON, so its fields are a stored format.
 """
 
 import hashlib
-from typing import Annotated, ClassVar, Literal
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import (
     AwareDatetime,
@@ -74,25 +77,92 @@ class Entry(Record):
         """
         return False
 
+    def body(self) -> str:
+        """Return the JSON that is stored in the journal."""
+        return self.model_dump_json(exclude_defaults=True)
 
-# These entries are descriptions. Of those with one key, the last one holds.
+
+E = TypeVar("E", bound=Entry, covariant=True)
 
 
-class Site(Entry):
+@dataclass(frozen=True, slots=True)
+class Logged(Generic[E]):
+    """This is a journal row that has been read back, with its entry parsed."""
+
+    stamp: Stamp
+    clock: int
+    entry: E
+
+
+# These entries are descriptions. `descriptions.py` merges those that have one key.
+
+D = TypeVar("D", bound="Description")
+
+
+class Description(Entry):
+    """A description states some details of a site, plot or species."""
+
+    detail_fields: ClassVar[dict[str, tuple[str, ...]]]
+    """This maps each detail to the fields that hold it, and that change together."""
+
+    replaces: tuple[Stamp, ...] | None = Field(default=None, exclude=True)
+    """These rows gave its details before. The journal fills this in, since format 2."""
+
+    @classmethod
+    def columns(cls) -> list[str]:
+        """Return the names of the fields that a list shows."""
+        return [name for name in cls.model_fields if name != "replaces"]
+
+    def details(self) -> dict[str, dict[str, Any]]:
+        """Return the fields of each detail that it states. A blank states nothing."""
+        return {
+            detail: {field: getattr(self, field) for field in fields}
+            for detail, fields in self.detail_fields.items()
+            if getattr(self, fields[0]) not in (None, "")
+        }
+
+    def with_details_of(self: D, other: "Description") -> D:
+        """Return a copy with another description's details laid over its own."""
+        fields: dict[str, Any] = {}
+        for values in other.details().values():
+            fields.update(values)
+        return self.model_copy(update=fields)
+
+    def stating_only(self: D, details: Iterable[str]) -> D:
+        """Return a copy in which all other details are blank."""
+        others = self.detail_fields.keys() - details
+        blank = {field for detail in others for field in self.detail_fields[detail]}
+        return self.model_validate(self.model_dump(exclude=blank))
+
+    def body(self) -> str:
+        fields = self.model_dump(exclude_defaults=True)
+        return json.dumps({**fields, "replaces": self.replaces}, ensure_ascii=False)
+
+
+class Site(Description):
     """A site is a named group of plots."""
 
     kind = "site"
+    detail_fields: ClassVar = {"sensitive": ("sensitive",)}
     name: str
+    sensitive: bool | None = None
+    """This says whether to hide its position. If it is None, its species decide."""
 
     @property
     def key(self) -> str:
         return site_id(self.name)
 
 
-class Plot(Entry):
+class Plot(Description):
     """A plot is a place in a site that is visited and photographed."""
 
     kind = "plot"
+    detail_fields: ClassVar = {
+        "order": ("order",),
+        "position": ("latitude", "longitude"),
+        "habitat": ("habitat",),
+        "notes": ("notes",),
+    }
     site: str
     name: str
     order: int | None = None
@@ -108,13 +178,23 @@ class Plot(Entry):
 
     @property
     def only_a_name(self) -> bool:
-        return self == Plot(site=self.site, name=self.name)
+        return not self.details()
 
 
-class Species(Entry):
+class Species(Description):
     """This describes a species. A field that is None is unknown, and never zero."""
 
     kind = "species"
+    detail_fields: ClassVar = {
+        "scientific name": ("scientific_name",),
+        "common name": ("common_name",),
+        "family": ("family",),
+        "count unit": ("count_unit",),
+        "flowers per FCU": ("flowers_per_fcu",),
+        "FCUs per plant": ("fcus_per_plant",),
+        "nectar": ("nectar_ug_per_flower_day",),
+        "sensitive": ("sensitive",),
+    }
     name: str
     scientific_name: str | None = None
     common_name: str | None = None

@@ -12,10 +12,12 @@ from survey.models.file import BUILT_IN, ModelFile
 from survey.records import current, derived
 from survey.records.current import FrameState
 from survey.records.database import Database, placeholders
+from survey.records.descriptions import news
 from survey.records.entries import (
     KINDS,
     MODEL_CHOICE_KEY,
     AboutFrame,
+    Description,
     Entry,
     Frame,
     ModelEntry,
@@ -57,6 +59,14 @@ class SurveyFolder:
         """Add all these entries or none. They are durable when this returns."""
         with self.db.transaction():
             self._derive(self.journal.append(entries))
+
+    def describe(self, *entries: Description) -> None:
+        """Add whatever is new in these descriptions of sites, plots and species."""
+        with self.db.transaction():
+            changes = [
+                news(entry, self.journal.descriptions(entry.key)) for entry in entries
+            ]
+            self.add(*(change for change in changes if change))
 
     def receive(self, rows: Iterable[JournalRow]) -> list[JournalRow]:
         """Take in another copy's rows, and return those that were new."""

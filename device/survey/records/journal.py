@@ -6,13 +6,14 @@ no part, because a rig's may be wrong.
 
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from survey.records.database import Database
-from survey.records.entries import KINDS, Entry, Stamp
+from survey.records.descriptions import merged, replacing
+from survey.records.entries import KINDS, Description, Entry, Logged
 
-E = TypeVar("E", bound=Entry, covariant=True)
+E = TypeVar("E", bound=Entry)
+D = TypeVar("D", bound=Description)
 
 
 class JournalRow(NamedTuple):
@@ -25,15 +26,6 @@ class JournalRow(NamedTuple):
     kind: str
     key: str
     body: str
-
-
-@dataclass(frozen=True, slots=True)
-class Logged(Generic[E]):
-    """This is a row that has been read back, with its entry parsed."""
-
-    stamp: Stamp
-    clock: int
-    entry: E
 
 
 class Journal:
@@ -60,10 +52,15 @@ class Journal:
                 clock=0 if entry.only_a_name else last_clock + step,
                 kind=entry.kind,
                 key=entry.key,
-                body=entry.model_dump_json(exclude_defaults=True),
+                body=self._body(entry),
             )
             for step, entry in enumerate(entries, 1)
         )
+
+    def _body(self, entry: Entry) -> str:
+        if isinstance(entry, Description):
+            entry = replacing(entry, self.descriptions(entry.key))
+        return entry.body()
 
     def insert(self, rows: Iterable[JournalRow]) -> list[JournalRow]:
         """Store the rows that are not here yet, and return those."""
@@ -86,12 +83,16 @@ class Journal:
             for writer, seq, clock, kind, body in self.db.execute(sql, [key])
         ]
 
-    def described(self, kind: type[E], key: str) -> E | None:
-        """Return the latest entry of this kind for one key."""
-        for row in reversed(self.about(key)):
-            if isinstance(row.entry, kind):
-                return row.entry
-        return None
+    def descriptions(self, key: str) -> list[Logged[Description]]:
+        """Return the rows that describe a site, plot or species, oldest first."""
+        rows = [row for row in self.about(key) if isinstance(row.entry, Description)]
+        return cast(list[Logged[Description]], rows)
+
+    def described(self, kind: type[D], key: str) -> D | None:
+        """Return the merged description of this kind for one key."""
+        rows = self.descriptions(key)
+        description = merged(rows) if rows else None
+        return description if isinstance(description, kind) else None
 
     def of_kind(self, kind: type[E]) -> list[E]:
         """Return every entry of this kind, oldest first."""
@@ -101,6 +102,13 @@ class Journal:
             for (body,) in self.db.execute(sql, [kind.kind])
         ]
 
-    def latest(self, kind: type[E]) -> dict[str, E]:
-        """Return the latest entry of this kind for each key."""
-        return {entry.key: entry for entry in self.of_kind(kind)}
+    def latest(self, kind: type[D]) -> dict[str, D]:
+        """Return the merged description of this kind for each key."""
+        sql = """
+            SELECT writer, seq, clock, key, body FROM journal
+            WHERE kind = ? ORDER BY clock, writer"""
+        by_key: dict[str, list[Logged[D]]] = {}
+        for writer, seq, clock, key, body in self.db.execute(sql, [kind.kind]):
+            row = Logged(f"{writer}:{seq}", clock, kind.model_validate_json(body))
+            by_key.setdefault(key, []).append(row)
+        return {key: merged(rows) for key, rows in by_key.items()}

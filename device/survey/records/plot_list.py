@@ -6,7 +6,7 @@ import re
 from survey.errors import SurveyError
 from survey.ground.distance import distance_m
 from survey.ground.position import Position
-from survey.records.entries import UNASSIGNED, Plot, plot_id, site_id
+from survey.records.entries import UNASSIGNED, Plot, Site, plot_id, site_id
 from survey.records.folder import SurveyFolder
 from survey.records.queries import has_frames
 
@@ -51,6 +51,18 @@ def _only_site_with_plot(survey: SurveyFolder, name: str) -> str | None:
             f"{sites[0]} and {sites[1]} both have a plot {name}; give --site"
         )
     return sites[0] if sites else None
+
+
+def mark_site(survey: SurveyFolder, name: str, sensitive: bool) -> Site:
+    """Say whether a site's position must be hidden when the survey is published."""
+    site = survey.journal.described(Site, site_id(name))
+    if not site:
+        raise SurveyError(
+            f"{survey.folder} has no site {name}; `survey plots list` shows them"
+        )
+    marked = Site(name=site.name, sensitive=sensitive)
+    survey.describe(marked)
+    return marked
 
 
 def next_plot(survey: SurveyFolder, current: Plot, step: int = 1) -> Plot:

@@ -132,8 +132,8 @@ def _blurring_notice(sites: set[Location], publication: Publication) -> str:
     blurred = [site for site in sites if site.blurred]
     return (
         f"{len(blurred)} of {len(sites)} site(s) are blurred. A site is exact only if "
-        "every species ever recorded there is marked not sensitive; see "
-        "`survey species import`."
+        "flowers were recorded there and all their species are marked not sensitive, "
+        "or if the site itself is; see `survey species import` and `survey plots mark`."
     )
 
 
