@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import pytest
 
 from helpers import TINY, run, write_dataset
@@ -15,6 +18,21 @@ def own_home(tmp_path, monkeypatch):
 @pytest.fixture
 def survey(tmp_path):
     return SurveyFolder(tmp_path / "survey", create=True)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """This is a real file system of 20 MB."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", disk]
+    if (
+        not shutil.which("mount")
+        or subprocess.run(mount, capture_output=True).returncode
+    ):
+        pytest.skip("mounting a tmpfs is not permitted here")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 @pytest.fixture(scope="session")

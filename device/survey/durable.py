@@ -2,10 +2,11 @@
 
 import errno
 import os
-import secrets
+import shutil
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
+FULL_BELOW_BYTES = 1 << 20
 
 
 def write_durably(path: Path, data: bytes, private: bool = False) -> None:
@@ -19,16 +20,48 @@ def write_durably(path: Path, data: bytes, private: bool = False) -> None:
         return os.open(name, flags, mode)
 
     make_folder(path.parent)
-    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{os.urandom(8).hex()}{PARTIAL_SUFFIX}")
     try:
         with open(partial, "xb", opener=opener) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        # The error would otherwise name the temporary file, or no file at all.
+        error.filename = str(path)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        if partial.exists():
+            partial.unlink()
     sync_folder(path.parent)
+
+
+def copy_durably(source: Path, path: Path) -> None:
+    """Copy a file of any size, in the way that `write_durably` writes one."""
+    partial = path.with_name(f".{path.name}{PARTIAL_SUFFIX}")
+    try:
+        shutil.copyfile(source, partial)
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        if partial.exists():
+            partial.unlink()
+    sync_folder(path.parent)
+
+
+def why_unwritable(folder: Path, error: Exception) -> str | None:
+    """Return what is wrong with a folder's disk, if that explains a failed write."""
+    if not folder.is_dir():
+        return None
+    if not os.access(folder, os.W_OK):
+        return "it is read-only"
+    # After a large write has failed and been undone, there is some room again.
+    said_so = "disk is full" in str(error) or os.strerror(errno.ENOSPC) in str(error)
+    if said_so or shutil.disk_usage(folder).free < FULL_BELOW_BYTES:
+        return "its disk is full"
+    return None
 
 
 def make_folder(folder: Path) -> None:

@@ -12,7 +12,6 @@ import pytest
 
 from helpers import lines, log, run, write_meadow
 from survey.cli.terminal import Terminal
-from survey.records.folder import SurveyFolder
 from survey.rig.lock import capture_lock
 
 
@@ -127,20 +126,6 @@ def test_a_failing_write_is_not_acknowledged_and_leaves_no_part(
     assert not list(survey.folder.glob("photos/*/*"))
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", disk]
-    if (
-        not shutil.which("mount")
-        or subprocess.run(mount, capture_output=True).returncode
-    ):
-        pytest.skip("mounting a tmpfs is not permitted here")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
 def test_on_a_real_disk_that_fills_up_all_that_was_saved_is_counted(small_disk, photo):
     for number in range(1, 6):
         photo.with_stem(str(number)).write_bytes(
@@ -163,7 +148,7 @@ def test_on_a_real_disk_that_fills_up_all_that_was_saved_is_counted(small_disk, 
 
 
 def test_a_second_capture_on_one_folder_is_refused_until_the_first_ends(survey, photo):
-    with capture_lock(SurveyFolder(survey.folder)):
+    with capture_lock(survey.folder):
         refusal = run(
             "capture", "--source", photo, "--data", survey.folder, status=1
         ).stderr

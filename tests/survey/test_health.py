@@ -77,7 +77,7 @@ def test_check_takes_in_an_unlogged_photo_but_not_while_capture_runs(survey, pho
     frame_id = sha256(photo.read_bytes())
     survey.store_photo(frame_id, ".jpg", photo.read_bytes())
     (partial := survey.photo_path(frame_id, ".jpg").with_name(".1.partial")).touch()
-    with capture_lock(survey):
+    with capture_lock(survey.folder):
         assert "not taken in" in run("check", status=1).stderr
     assert partial.exists()
     assert lines("check")[0]["recovered"] == survey.waiting() == [frame_id]

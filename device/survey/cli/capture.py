@@ -25,6 +25,7 @@ from survey.workflows.capturing import CapturePlan, Source
 @click.command()
 @click.option(
     "--source",
+    type=click.UNPROCESSED,
     help="demo; a photo or folder; watch:FOLDER; or a camera: picamera2, csi, "
     "gphoto2, usb[:DEVICE], gstreamer:PIPELINE.  "
     "[default: the first camera found]",

@@ -8,8 +8,8 @@ import click
 
 from survey.cli import options
 from survey.cli.printing import say
-from survey.cli.records import open_survey
 from survey.errors import SurveyError
+from survey.records.salvage import Salvage
 from survey.workflows.checking import check_survey
 
 
@@ -17,21 +17,27 @@ from survey.workflows.checking import check_survey
 @click.option(
     "--rebuild",
     is_flag=True,
-    help="Also derive the current counts again from the journal.",
+    help="Also salvage a damaged database, "
+    "and derive the current counts again from the journal.",
 )
 @options.data
 @options.as_json
 def check(rebuild: bool, data: Path | None, as_json: bool) -> None:
     """Verify the database and every photo's hash, and take in photos that a crash left
     unlogged."""
-    outcome = check_survey(open_survey(data), rebuild)
+    outcome = check_survey(data or options.default_folder(), rebuild)
     if as_json:
-        click.echo(json.dumps(asdict(outcome)))
+        fields = asdict(outcome)
+        if not outcome.salvage:
+            del fields["salvage"]
+        click.echo(json.dumps(fields))
     else:
         click.echo(
             f"The database is sound. {outcome.verified} photos verified, "
             f"{outcome.freed} freed, {len(outcome.recovered)} taken in."
         )
+    if outcome.salvage:
+        _say_salvaged(outcome.salvage)
     for frame_id in outcome.recovered:
         say(
             f"Frame {frame_id[:12]} has no plot yet; "
@@ -41,3 +47,18 @@ def check(rebuild: bool, data: Path | None, as_json: bool) -> None:
     if outcome.problems:
         advice = "To mend a photo, offer a good copy to `survey capture --source`."
         raise SurveyError("\n".join([*outcome.problems, advice]))
+    if outcome.salvage and outcome.salvage.lost:
+        raise SurveyError(
+            "not everything could be salvaged. A hub gets its rigs' records back when "
+            "they sync, and keeps all that a rig had sent it. A backup may hold more."
+        )
+
+
+def _say_salvaged(salvage: Salvage) -> None:
+    say(f"The database was damaged. {salvage.rows:,} records were salvaged.")
+    if salvage.damaged_file:
+        say(f"The damaged file is kept as {salvage.damaged_file}.")
+    for loss in salvage.lost:
+        say(f"Lost: {loss}", "yellow")
+    if not salvage.lost:
+        say("Nothing was lost.")

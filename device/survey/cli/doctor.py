@@ -18,7 +18,7 @@ NAME_WIDTH = 10
 
 
 @click.command()
-@click.option("--source", help="The camera, as for capture.")
+@click.option("--source", type=click.UNPROCESSED, help="The camera, as for capture.")
 @click.option(
     "--wait",
     "wait_s",

@@ -21,7 +21,7 @@ from survey.workflows.syncing import pair_if_code, sync_once
 
 
 @click.command()
-@click.argument("target", required=False)
+@click.argument("target", type=click.UNPROCESSED, required=False)
 @click.option(
     "--collect",
     is_flag=True,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from survey.records.database import Database
 from survey.records.entries import KINDS
 from survey.records.folder import SurveyFolder, sha256
 
@@ -23,20 +24,21 @@ class PhotoCheck:
     """These photos are in the store and belong to no frame, as after a power cut."""
 
 
-def database_problems(survey: SurveyFolder) -> Iterator[str]:
+def database_problems(db: Database) -> Iterator[str]:
     """Yield a message for each fault in the database file or in a journal row."""
     try:
-        for (line,) in survey.db.execute("PRAGMA integrity_check").fetchall():
+        for (line,) in db.execute("PRAGMA integrity_check").fetchall():
             if line != "ok":
-                yield f"{survey.db.path}: {line}"
-        sql = "SELECT position, kind, body FROM journal"
-        for position, kind, body in survey.db.execute(sql):
+                yield f"{db.path}: {line}"
+        # As a blob, a body that is no longer UTF-8 can still be fetched.
+        sql = "SELECT position, kind, CAST(body AS BLOB) FROM journal"
+        for position, kind, body in db.execute(sql):
             try:
                 KINDS[kind].model_validate_json(body)
             except (KeyError, ValidationError):
-                yield f"{survey.db.path}: journal row {position} is damaged"
+                yield f"{db.path}: journal row {position} is damaged"
     except sqlite3.DatabaseError as error:
-        yield f"{survey.db.path}: {error}"
+        yield f"{db.path}: {error}"
 
 
 def check_photos(survey: SurveyFolder) -> PhotoCheck:

@@ -15,6 +15,7 @@ from survey.dates import is_believable
 from survey.ground.footprint import Footprint
 from survey.records.database import Database
 from survey.records.entries import (
+    RECOVERED_NOTE,
     Count,
     Entry,
     FlowerFix,
@@ -134,8 +135,9 @@ def derive(
     frame_rows = _of_kind(Frame, history)
     if not frame_rows:
         return None
-    # If two copies logged the same photo, the first row holds.
-    frame_row = frame_rows[0]
+    # If two copies logged the same photo, the first row holds. A row that was made from
+    # the photo alone only stands in for one that was lost.
+    frame_row = min(frame_rows, key=lambda row: row.entry.notes == RECOVERED_NOTE)
     frame = frame_row.entry
 
     count = _current_count(_of_kind(Count, history), model)

@@ -34,6 +34,8 @@ Stamp = str
 
 UNASSIGNED = "unassigned"
 """A frame gets this site or plot if none was given."""
+RECOVERED_NOTE = "recovered by survey check"
+"""A frame has this note if it was logged from its stored photo alone."""
 MODEL_CHOICE_KEY = "model"
 """The rows that choose the current model have this key."""
 

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from survey.errors import SurveyError
+from survey.errors import DamagedDatabase, SurveyError
 from survey.records.database import Database
 
 
@@ -28,7 +28,20 @@ class Status:
 
 
 def is_survey(folder: Path) -> bool:
-    return (folder / "survey.db").exists()
+    """Tell whether a folder holds a survey, or the photos of one."""
+    return (folder / "survey.db").exists() or _has_stored_photos(folder)
+
+
+def _has_stored_photos(folder: Path) -> bool:
+    return any(folder.glob(f"photos/??/{'[0-9a-f]' * 64}.*"))
+
+
+def _has_lost_its_database(folder: Path) -> bool:
+    path = folder / "survey.db"
+    if not path.exists():
+        return _has_stored_photos(folder)
+    # The photos' folders remain when all the photos have been freed.
+    return path.stat().st_size == 0 and any(folder.glob("photos/[0-9a-f][0-9a-f]"))
 
 
 def open_database(folder: Path, create: bool = False) -> Database:
@@ -37,7 +50,13 @@ def open_database(folder: Path, create: bool = False) -> Database:
             f"{folder} is not a survey folder: it has no survey.db. "
             "Name one with --data"
         )
-    return Database(folder / "survey.db")
+    path = folder / "survey.db"
+    if _has_lost_its_database(folder):
+        # SQLite would start a new database, which would pass for a sound one.
+        raise DamagedDatabase(
+            f"{path} is empty or missing, though the folder has stored photos"
+        )
+    return Database(path)
 
 
 def model_choices(db: Database) -> list[str]:

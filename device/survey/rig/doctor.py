@@ -58,7 +58,7 @@ def _check_source(survey: SurveyFolder, source: str | None) -> Check:
 
 def _check_camera(survey: SurveyFolder, source: str | None) -> Check:
     try:
-        with capture_lock(survey), closing(RigCamera(source)) as camera:
+        with capture_lock(survey.folder), closing(RigCamera(source)) as camera:
             size = Photo.open(camera.shoot().photo).size
     except SurveyError as error:
         mend = (

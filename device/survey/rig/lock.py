@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from survey.errors import SurveyError
-from survey.records.folder import SurveyFolder
 
 
 @contextmanager
-def capture_lock(survey: SurveyFolder) -> Iterator[None]:
+def capture_lock(folder: Path) -> Iterator[None]:
     """Hold the folder's capture lock, or raise `SurveyError` if it is taken.
 
     The operating system releases the lock however the process ends.
     """
     try:
-        held = FileLock(survey.folder / ".capture.lock").acquire(timeout=0)
+        held = FileLock(folder / ".capture.lock").acquire(timeout=0)
     except Timeout:
         raise SurveyError(
-            f"another `survey capture` is running on {survey.folder}; "
+            f"another `survey capture` is running on {folder}; "
             "stop it first, or use another --data"
         ) from None
     with held:

@@ -118,7 +118,7 @@ def open_rig(
     survey.require_kind(plan.is_demo)
     model = ModelFile.load(plan.model) if plan.model else survey.model_file()
     with ExitStack() as stack:
-        stack.enter_context(capture_lock(survey))
+        stack.enter_context(capture_lock(survey.folder))
         camera = None
         if plan.source.is_camera:
             camera = stack.enter_context(closing(_open_camera(survey, plan)))

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from survey.durable import PARTIAL_SUFFIX
-from survey.errors import NotAssessed, SurveyError
+from survey.errors import DamagedDatabase, NotAssessed, SurveyError
 from survey.records.checking import check_photos, database_problems, photo_problem
+from survey.records.entries import RECOVERED_NOTE
 from survey.records.folder import SurveyFolder
 from survey.records.plot_list import plot_named
+from survey.records.salvage import Salvage, salvage
 from survey.rig.intake import Intake
 from survey.rig.lock import capture_lock
 from survey.rig.settings import load_settings
@@ -26,30 +28,49 @@ class CheckOutcome:
     recovered: list[str] = field(default_factory=list)
     """The ids of the frames that the check logged."""
     problems: list[str] = field(default_factory=list)
+    salvage: Salvage | None = None
+    """What was done about a damaged database."""
 
 
-def check_survey(survey: SurveyFolder, rebuild: bool = False) -> CheckOutcome:
+def check_survey(folder: Path, rebuild: bool = False) -> CheckOutcome:
     """Verify the database and every photo, and log the photos that have no frame.
 
-    A damaged database raises `SurveyError`. With `rebuild`, the current counts are
-    also derived again from the journal.
+    A damaged database raises `DamagedDatabase`, or is salvaged with `rebuild`. That
+    also derives the current counts again from the journal.
     """
-    damage = list(database_problems(survey))
-    if damage:
-        advice = (
-            "Restore a backup, and take in the photos folder with `survey capture`."
-        )
-        raise SurveyError("\n".join([*damage[:MAX_DAMAGE_LINES], advice]))
+    try:
+        survey = _open_sound(folder)
+    except DamagedDatabase:
+        if not rebuild:
+            raise
+        with capture_lock(folder):
+            salvaged = salvage(folder)
+        outcome = _check_files(SurveyFolder(folder))
+        outcome.salvage = salvaged
+        return outcome
     if rebuild:
         survey.rebuild()
+    return _check_files(survey)
 
+
+def _open_sound(folder: Path) -> SurveyFolder:
+    survey = SurveyFolder(folder)
+    damage = list(database_problems(survey.db))
+    if damage:
+        survey.db.close()
+        lines = "\n".join(damage).splitlines()
+        raise DamagedDatabase("\n".join(lines[:MAX_DAMAGE_LINES]))
+    return survey
+
+
+def _check_files(survey: SurveyFolder) -> CheckOutcome:
     photos = check_photos(survey)
     outcome = CheckOutcome(photos.verified, photos.freed, problems=photos.problems)
     try:
         # A capture that is running also has photos that are not logged yet.
-        with capture_lock(survey):
+        with capture_lock(survey.folder):
             _recover(survey, photos.unlogged, outcome)
-    except SurveyError as error:
+    except (SurveyError, OSError) as error:
         if photos.unlogged:
             outcome.problems.append(f"unlogged photos were not taken in: {error}")
     return outcome
@@ -65,7 +86,7 @@ def _recover(
     for half_written in survey.folder.glob(f"photos/*/.*{PARTIAL_SUFFIX}"):
         half_written.unlink()
     settings = load_settings(survey.folder)
-    intake = Intake(survey, settings, notes="recovered by survey check")
+    intake = Intake(survey, settings, notes=RECOVERED_NOTE)
     for path in unlogged:
         problem = photo_problem(path)
         if problem:
