@@ -13,7 +13,7 @@ from survey.counting.merge import merge_across_tiles, suppress_duplicates
 from survey.counting.proposals import search
 from survey.counting.rescoring import UNKNOWN_OCCASION, Occasion, rescore
 from survey.counting.tiling import Tile, plan_tiles
-from survey.errors import NotAssessed
+from survey.errors import NotAssessed, needing_memory
 from survey.geometry import Pixels, Rect, Size, centres, sides
 from survey.ground.footprint import Footprint, working_size
 from survey.imaging.photo import Photo, resized
@@ -51,12 +51,19 @@ class FlowerCounter:
                 f"{coarsest:,.0f}; photograph from lower down, or check the area"
             )
         size = working_size(photo.size, footprint, self.config.pixels_per_m2)
+        # The network cannot place a flower that is under two of its cells wide.
+        if min(size) < 2 * self.config.strides[0]:
+            raise NotAssessed(
+                f"too narrow: {photo.size.width}×{photo.size.height} pixels "
+                "leave no room for a flower"
+            )
         return View(photo.decode(size), photo.size, footprint, occasion)
 
     def count(self, view: View) -> Detections:
         """The FCUs on the footprint, in pixels of the upright, full-size photo."""
         return self.candidates(view).above(self.config.thresholds)
 
+    @needing_memory()
     def candidates(self, view: View) -> Detections:
         """As `count`, but with the boxes that are below the threshold too."""
         size = Size.of(view.pixels)

@@ -12,7 +12,7 @@ from survey.counting.config import CountingConfig
 from survey.counting.detections import Detections
 from survey.counting.detector import Scan
 from survey.counting.suppression import find_overlapping_pairs
-from survey.errors import NotAssessed
+from survey.errors import PassingFault
 from survey.geometry import Floats, Ints, Rect, Size, sides
 
 SAME_PROPOSAL_IOU = 0.7
@@ -36,7 +36,7 @@ def search(scan: Scan, config: CountingConfig) -> Detections:
 def _require_numbers(*outputs: Floats) -> None:
     """Refuses NaN, which is below every threshold and would pass for no flowers."""
     if any(np.isnan(output).any() for output in outputs):
-        raise NotAssessed("the network's arithmetic overflowed; try --backend cpu")
+        raise PassingFault("the network's arithmetic overflowed; try --backend cpu")
 
 
 def _propose(scan: Scan, config: CountingConfig) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from survey.errors import NotAssessed, SurveyError
+from survey.errors import NotAssessed, PassingFault, SurveyError, needing_memory
 from survey.geometry import Floats, Pixels, Size
 from survey.imaging.colour import cmyk_to_srgb, to_srgb
 from survey.imaging.formats import identify
@@ -89,6 +89,7 @@ class Photo:
         inverse = {6: 8, 8: 6}.get(self.orientation, self.orientation)
         return replace(self, orientation=inverse).to_upright(points)
 
+    @needing_memory()
     def decode(self, size: Size | None = None) -> Pixels:
         """The upright picture in sRGB, at `size` or else at its own size."""
         with open_image(self.source) as image:
@@ -133,7 +134,7 @@ def _turn_still_due(image: Image.Image, orientation: int) -> int:
 def open_image(source: Path | bytes) -> Iterator[Image.Image]:
     """Opens a photo within the size limits. Any failure to read it is `NotAssessed`."""
     try:
-        with _open_file(source) as file, identify(file) as image:
+        with needing_memory(), _open_file(source) as file, identify(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise NotAssessed(
                     f"{image.width}×{image.height} is over the limit of "
@@ -158,9 +159,10 @@ def open_image(source: Path | bytes) -> Iterator[Image.Image]:
         struct.error,
     ) as error:
         cause = getattr(error, "strerror", None)
-        raise NotAssessed(
-            cause or f"the photo is truncated or damaged ({error})"
-        ) from error
+        if cause:
+            # The system could not read the file, which says nothing of the photo.
+            raise PassingFault(cause) from error
+        raise NotAssessed(f"the photo is truncated or damaged ({error})") from error
 
 
 def _open_file(source: Path | bytes) -> IO[bytes]:

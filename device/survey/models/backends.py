@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from survey.counting.config import CountingConfig
 from survey.counting.counter import FlowerCounter
+from survey.counting.detections import Detections
 from survey.counting.detector import Scan, TileDetector
-from survey.errors import SurveyError
-from survey.geometry import Pixels, Size
+from survey.errors import PassingFault, SurveyError, is_out_of_memory
+from survey.geometry import Floats, Pixels, Size
 from survey.models import open_vino
 from survey.models.file import ModelFile
 from survey.models.graph import (
@@ -36,21 +38,34 @@ class Backend:
 
     def scan(self, tile: Pixels) -> Scan:
         try:
-            return self.detector.scan(tile)
+            scan = self.detector.scan(tile)
         except Exception as error:
-            if not self.fallback:
-                raise SurveyError(
-                    f"the {self.name} back end failed: {error}"
-                ) from error
-            log.warning(
-                "The %s back end failed, so the CPU is used from here on: %s",
-                self.name,
-                error,
-            )
-            self.name = "cpu"
-            self.detector = _cpu(self.fallback)
-            self.fallback = None
+            self._fall_back(error)
             return self.scan(tile)
+        return replace(scan, classify=partial(self._classify, tile, scan))
+
+    def _classify(self, tile: Pixels, scan: Scan, proposals: Floats) -> Detections:
+        try:
+            return scan.classify(proposals)
+        except Exception as error:
+            self._fall_back(error)
+            # The second stage needs the features, which the failed runtime holds.
+            return self.scan(tile).classify(proposals)
+
+    def _fall_back(self, error: Exception) -> None:
+        """Switch to the CPU after an error, or raise one if that is not possible."""
+        if not self.fallback:
+            kind = PassingFault if is_out_of_memory(error) else SurveyError
+            cause = str(error) or type(error).__name__
+            raise kind(f"the {self.name} back end failed: {cause}") from error
+        log.warning(
+            "The %s back end failed, so the CPU is used from here on: %s",
+            self.name,
+            error,
+        )
+        self.name = "cpu"
+        self.detector = _cpu(self.fallback)
+        self.fallback = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,19 @@ from survey.imaging.photo import Photo
 from survey.models.backends import LoadedModel
 from survey.records.current import FrameState
 from survey.records.entries import Count
-from survey.records.flowers import found_flowers, stored_form
+from survey.records.flowers import Found, found_flowers, stored_form
 from survey.records.folder import SurveyFolder
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """This is the outcome of one try at counting a frame."""
+
+    state: FrameState
+    """This is the frame as it stands afterwards."""
+    fault: NotAssessed | None = None
+    is_repeat: bool = False
+    """An earlier try failed in the same way."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,41 +42,50 @@ class Assessor:
         except NotAssessed as error:
             return error
 
-    def assess(self, view: View | NotAssessed, frame_id: str) -> Count:
-        """Return the journal entry with the frame's detections, or with a reason."""
+    def count_frame(
+        self,
+        survey: SurveyFolder,
+        frame_id: str,
+        view: View | NotAssessed | None = None,
+    ) -> Attempt:
+        """Count a frame, and log the count or the reason why there is none.
+
+        `view` is the result of `view_frame`, if the caller has prefetched it. A
+        failure that is on record already is not logged again.
+        """
+        state = survey.existing(frame_id)
+        if view is None:
+            view = self.view_frame(survey, state)
+        result = self._detect(view)
+        entry = self._entry(frame_id, result)
+        fault = result if isinstance(result, NotAssessed) else None
+        if fault and any(row.entry == entry for row in state.rows(Count)):
+            return Attempt(state, fault, is_repeat=True)
+        survey.add(entry)
+        return Attempt(survey.existing(frame_id), fault)
+
+    def _detect(self, view: View | NotAssessed) -> Found | NotAssessed:
+        if isinstance(view, NotAssessed):
+            return view
+        try:
+            candidates = self.model.counter.candidates(view)
+        except NotAssessed as error:
+            return error
+        return found_flowers(candidates, self.model.config)
+
+    def _entry(self, frame_id: str, result: Found | NotAssessed) -> Count:
+        outcome: dict[str, object]
+        if isinstance(result, NotAssessed):
+            outcome = {"reason": str(result)}
+        else:
+            outcome = stored_form(result, self.model.config)
         return Count.model_validate(
             {
                 "frame_id": frame_id,
-                **self._outcome(view),
-                # The back end is read last, because counting may fall back to the CPU.
+                **outcome,
                 "backend": self.model.backend.name,
                 "model_id": self.model.file.id,
                 "trial_only": self.model.file.card.trial_only,
                 "threshold": self.model.threshold,
             }
         )
-
-    def count_frame(
-        self,
-        survey: SurveyFolder,
-        frame_id: str,
-        view: View | NotAssessed | None = None,
-    ) -> FrameState:
-        """Count a frame, log the count, and return the frame as it now stands.
-
-        `view` is the result of `view_frame`, if the caller has prefetched it.
-        """
-        if view is None:
-            view = self.view_frame(survey, survey.existing(frame_id))
-        survey.add(self.assess(view, frame_id))
-        return survey.existing(frame_id)
-
-    def _outcome(self, view: View | NotAssessed) -> dict[str, object]:
-        if isinstance(view, NotAssessed):
-            return {"reason": str(view)}
-        try:
-            candidates = self.model.counter.candidates(view)
-        except NotAssessed as error:
-            return {"reason": str(error)}
-        config = self.model.config
-        return stored_form(found_flowers(candidates, config), config)

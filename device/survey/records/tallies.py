@@ -119,24 +119,34 @@ def secret_of(survey: SurveyFolder, key: str) -> str:
     return survey.db.value(sql, [key])
 
 
+def not_assessed(survey: SurveyFolder) -> list[tuple[str, str]]:
+    """Return the id and suffix of each frame that is not assessed and not left out."""
+    sql = """
+        SELECT id, suffix FROM frames
+        WHERE status = 'not_assessed' AND left_out IS NULL ORDER BY +clock"""
+    return [(frame_id, suffix) for frame_id, suffix in survey.db.execute(sql)]
+
+
 def lacking_count(
     survey: SurveyFolder, scope: Scope, model_id: str
 ) -> list[tuple[str, str]]:
     """Return the id and suffix of each frame that needs a recount, oldest first.
 
-    Those are the frames that this model has not tried at its own thresholds, except
-    for voided and retaken ones.
+    Those are the frames that this model has not counted at its own thresholds, except
+    for voided and retaken ones. They include those that it could not assess, as the
+    cause may have passed.
     """
     where, values = scope.where(survey)
     sql = f"""
         SELECT id, suffix FROM frames
         WHERE {where} AND coalesce(left_out, '') NOT IN ('voided', 'retaken')
-        AND (model_id IS NOT ? OR threshold IS NOT NULL)
+        AND (model_id IS NOT ? OR threshold IS NOT NULL OR status != 'counted')
         AND NOT EXISTS (
             SELECT 1 FROM journal
             WHERE key = id AND +kind = 'count'
             AND json_extract(body, '$.model_id') = ?
             AND json_extract(body, '$.threshold') IS NULL
+            AND json_extract(body, '$.reason') IS NULL
         )
         ORDER BY clock"""
     return [

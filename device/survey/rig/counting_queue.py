@@ -17,6 +17,7 @@ from survey.models.file import ModelFile
 from survey.records.assessing import Assessor
 from survey.records.current import FrameState
 from survey.records.folder import SurveyFolder
+from survey.records.tallies import not_assessed
 
 NICENESS = 10
 
@@ -32,10 +33,20 @@ class CountJob:
 Job = CountJob | Callable[[], None]
 
 
+def _to_try_again(survey: SurveyFolder) -> list[str]:
+    """Return the frames that were not assessed, and whose photo is here."""
+    return [
+        frame_id
+        for frame_id, suffix in not_assessed(survey)
+        if survey.photo_path(frame_id, suffix).exists()
+    ]
+
+
 class CountingQueue(threading.Thread):
     """A thread that counts new frames in the order in which they were saved.
 
-    While there is no new frame, it counts those that an earlier run left waiting.
+    While there is no new frame, it counts those that an earlier run left waiting,
+    and then tries again those that were not assessed.
     """
 
     def __init__(
@@ -101,7 +112,7 @@ class CountingQueue(threading.Thread):
         assessor = self._load(self.model)
         if self.model.id != survey.model_file().id or not survey.current_model():
             survey.install_model(self.model)
-        backlog = deque(survey.waiting())
+        backlog = deque([*survey.waiting(), *_to_try_again(survey)])
         self.ready.set()
 
         more_may_come = True
@@ -114,9 +125,9 @@ class CountingQueue(threading.Thread):
                 more_may_come = False
             elif isinstance(job, CountJob):
                 state = survey.existing(job.frame_id)
-                if state.status == "waiting":
+                if state.status != "counted":
                     assessor = self._with_current_model(assessor)
-                    state = assessor.count_frame(survey, state.id)
+                    state = assessor.count_frame(survey, state.id).state
                 if job.on_counted:
                     job.on_counted(state)
             else:

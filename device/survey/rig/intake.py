@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from survey.dates import is_believable
-from survey.errors import NotAssessed
+from survey.errors import NotAssessed, PassingFault
 from survey.imaging import quality
 from survey.imaging.metadata import Metadata, read_metadata
 from survey.imaging.photo import Photo, open_image
@@ -154,6 +154,9 @@ class Intake:
             doubts.append("too high for the model")
         try:
             pixels = quality.ground_pixels(photo, footprint)
+        except PassingFault:
+            # The shot cannot be judged now, which is no reason to leave it out.
+            repeats = None
         except NotAssessed:
             doubts.append("damaged")
             repeats = None

@@ -11,14 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from survey.counting.counter import View
-from survey.errors import NotAssessed, SurveyError
+from survey.errors import NotAssessed, PassingFault, SurveyError
 from survey.imaging.prefetch import prefetch
 from survey.models.backends import load_model
 from survey.models.file import ModelFile
-from survey.records.assessing import Assessor
+from survey.records.assessing import Assessor, Attempt
 from survey.records.checking import photo_problem
 from survey.records.current import FrameState, derive
-from survey.records.entries import Count
 from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 from survey.records.tallies import lacking_count
@@ -47,12 +46,14 @@ class RecountChanges:
     skipped: list[str] = field(default_factory=list)
     """The frames whose photo is missing or damaged. A later recount tries again."""
 
-    def add(self, before: FrameState, after: FrameState) -> None:
-        """Tally one recounted frame."""
+    def add(self, before: FrameState, attempt: Attempt) -> None:
+        """Tally one frame. A fault of the photo's own is reported only once."""
+        if attempt.is_repeat and not isinstance(attempt.fault, PassingFault):
+            return
         self.recounted += 1
-        new_count = after.rows(Count)[-1].entry
-        if new_count.reason:
-            self.not_assessed[after.id] = new_count.reason
+        after = attempt.state
+        if attempt.fault:
+            self.not_assessed[after.id] = str(attempt.fault)
             return
         if after.left_out:
             return
@@ -117,8 +118,8 @@ class Recount:
             if view is None:
                 self.changes.skipped.append(state.id)
                 continue
-            after = self.assessor.count_frame(self.survey, state.id, view)
-            self.changes.add(_as_last_shown(state), after)
+            attempt = self.assessor.count_frame(self.survey, state.id, view)
+            self.changes.add(_as_last_shown(state), attempt)
 
     def _view_if_intact(self, state: FrameState) -> View | NotAssessed | None:
         if photo_problem(self.survey.photo_of(state)):
