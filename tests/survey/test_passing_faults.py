@@ -73,7 +73,8 @@ def test_too_little_memory_is_reported_each_time_logged_once_and_passes(
         assert "too little memory" in run("count", png, status=3).output
     with monkeypatch.context() as patch:
         patch.setattr("survey.imaging.photo._decode_with_pillow", out_of_memory)
-        run("capture", "--source", png, "--data", survey.folder, status=3)
+        data = ("--data", survey.folder)
+        run("capture", "--source", png, "--backend", "cpu", *data, status=3)
         ((frame_id, reason),) = recount(survey)["not_assessed"].items()
     assert "too little memory" in reason
     assert len(survey.existing(frame_id).rows(Count)) == 1
