@@ -14,6 +14,7 @@ MAX_CELL_CHARACTERS = 32_767
 MISSING = {"", "na", "n/a", "-", "–", "?", "null", "nan", "unknown", "#n/a"}
 """People and programs write these, in any case, for a value that is not known."""
 
+_FORMULA_ERROR = re.compile(r"#[A-Z/0]{3,}[!?]")
 _DECIMAL = re.compile(r"-?\d+(?P<mark>[.,])\d+")
 _COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(
@@ -40,6 +41,8 @@ class TableRow:
     """This is None if the file does not show which mark it uses."""
     headings: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """These are the fields' headings as the file has them."""
+    sheet: str = ""
+    """This is the title of the row's sheet, if the table is spread over several."""
 
     def text(self, field: str) -> str:
         """Return a cell as tidy text, which is empty if the cell is empty or absent."""
@@ -58,6 +61,8 @@ class TableRow:
             raise ValueError(
                 f"{field} is over the limit of {MAX_CELL_CHARACTERS:,} characters"
             )
+        if _FORMULA_ERROR.fullmatch(text):
+            raise ValueError(f"{field} is the error {text}; mend its formula")
         return tidy(text)
 
     def number(self, field: str, may_be_thousands: bool = True) -> float | None:

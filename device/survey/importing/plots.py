@@ -1,5 +1,6 @@
 """Importing a plot list from CSV, xlsx or GeoJSON."""
 
+import logging
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,8 +15,11 @@ from survey.importing.tables import (
     require_few_rows,
 )
 from survey.importing.text import read_json
+from survey.names import tidy
 from survey.records.entries import UNASSIGNED, Plot, Site, plot_id, site_id
 from survey.records.folder import SurveyFolder
+
+log = logging.getLogger(__name__)
 
 COLUMNS = {
     "plot": (
@@ -84,7 +88,7 @@ def import_plots(
     listed: dict[str, Plot] = {}
 
     def add_row(row: TableRow) -> None:
-        site, name = _site_and_name(row, default_site)
+        site, name = _site_and_name(row, default_site, has_site_column)
         earlier = known.get(plot_id(site, name), Plot(site=site, name=name))
         details: dict[str, Any] = {
             field: row.text(field)
@@ -92,16 +96,20 @@ def import_plots(
             if field in row.cells
         }
         plot = Plot(site=earlier.site, name=earlier.name, **details, **_position(row))
-        if plot.key in listed and listed[plot.key] != plot:
+        earlier_row = listed.get(plot.key, plot)
+        if earlier_row.contradicts(plot):
             raise ValueError(
                 f"plot {name} of {site} is listed twice, with different details"
             )
-        listed[plot.key] = plot
+        listed[plot.key] = earlier_row.with_details_of(plot)
 
     if path.suffix.lower() in (".geojson", ".json"):
         rows = _read_geojson(path)
     else:
         rows = read_table(path, COLUMNS, name_fields=("plot",))
+    has_site_column = any("site" in row.cells for row in rows)
+    if not has_site_column and not default_site and any(row.sheet for row in rows):
+        log.warning("%s has no site column, so each sheet is taken for a site", path)
     process_rows(path, rows, add_row)
 
     plots = _numbered(list(listed.values()), known)
@@ -109,13 +117,18 @@ def import_plots(
     return [known.get(plot.key, plot).with_details_of(plot) for plot in plots]
 
 
-def _site_and_name(row: TableRow, default_site: str | None) -> tuple[str, str]:
+def _site_and_name(
+    row: TableRow, default_site: str | None, has_site_column: bool
+) -> tuple[str, str]:
     site = row.text("site") or default_site
     name = row.text("plot")
     if not name:
         raise ValueError("it has no plot name")
-    if not site and "site" in row.cells:
+    if not site and has_site_column:
         raise ValueError("it has no site; fill it in, or give --site")
+    if not site and row.sheet:
+        # Without this, plot 1 of one sheet would be taken for plot 1 of the next.
+        return tidy(row.sheet), name
     return site or UNASSIGNED, name
 
 

@@ -43,13 +43,16 @@ class Sheet(NamedTuple):
     separator: str
     """For a sheet of a workbook, this is empty."""
     rows: Iterator[SheetRow]
+    title: str = ""
+    """For a text file, this is empty."""
+    is_hidden: bool = False
 
 
 def read_sheets(path: Path) -> list[Sheet]:
     """Return a workbook's sheets, or a text file as split at each usual separator."""
     require_small(path)
     if zipfile.is_zipfile(path):
-        return [Sheet("", iter(rows)) for rows in _read_workbook(path)]
+        return _read_workbook(path)
     if path.suffix.lower() in (".xls", ".xlsx"):
         raise SurveyError(
             f"{path} is damaged, locked or in Excel's old format; "
@@ -84,12 +87,12 @@ def _read_delimited(path: Path, data: bytes, separator: str) -> Iterator[SheetRo
         yield SheetRow(number, (), open_quote=True)
 
 
-def _read_workbook(path: Path) -> list[list[SheetRow]]:
+def _read_workbook(path: Path) -> list[Sheet]:
     try:
         _require_modest_parts(path)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return _rows_by_sheet(path)
+            return _workbook_sheets(path)
     except SurveyError:
         raise
     except Exception as error:
@@ -99,7 +102,7 @@ def _read_workbook(path: Path) -> list[list[SheetRow]]:
         ) from error
 
 
-def _rows_by_sheet(path: Path) -> list[list[SheetRow]]:
+def _workbook_sheets(path: Path) -> list[Sheet]:
     import openpyxl
 
     file = io.BytesIO(path.read_bytes())
@@ -116,7 +119,8 @@ def _rows_by_sheet(path: Path) -> list[list[SheetRow]]:
             row = _filled_row(path, number, cells) if cells else None
             if row:
                 rows.append(row)
-        sheets.append(rows)
+        is_hidden = sheet.sheet_state != "visible"
+        sheets.append(Sheet("", iter(rows), sheet.title, is_hidden))
     return sheets
 
 

@@ -54,7 +54,12 @@ COLUMNS = {
     "sensitive": ("sensitive", "sensitivity", "gevoelig", "kwetsbaar", "sensibel"),
 }
 _NUMBERS = ("flowers_per_fcu", "fcus_per_plant", "nectar_ug_per_flower_day")
-_WRONG_NECTAR_UNIT = re.compile(r"\b(mg|g|ml|[uµμ]l)\b", re.IGNORECASE)
+_NECTAR_WORDS = {
+    *("nectar", "nektar", "sugar", "sugars", "sucrose", "suiker", "zucker", "mass"),
+    *("ug", "mcg", "microgram", "micrograms", "mikrogramm", "mean", "in", "of"),
+    *("per", "pro", "flower", "floret", "bloem", "blüte", "day", "d", "dag", "tag"),
+}
+"""A nectar column's heading may have these words. Any other may change its unit."""
 _YES = {"yes", "y", "true", "1", "x", "ja", "waar", "wahr"}
 _NO = {"no", "n", "false", "0", "nee", "nein", "onwaar", "falsch"}
 _SENSITIVE = _YES | {"sensitive", "low", "medium", "high", "extreme"}
@@ -92,29 +97,41 @@ def _read_species(path: Path, known: dict[str, Species]) -> dict[str, Species]:
     listed: dict[str, Species] = {}
 
     def add_row(row: TableRow) -> None:
-        name = species_name(row.text("name") or row.text("scientific_name"))
+        name = _value(row, "name") or _value(row, "scientific_name")
+        name = species_name(str(name or ""))
         if not name:
             raise ValueError("it has no species name")
         blank = Species(name=name)
         values = {field: _value(row, field) for field in row.cells if field != "name"}
         values["name"] = known.get(blank.key, blank).name
         species = blank.model_copy(update=values)
-        if species.key in listed and listed[species.key] != species:
+        earlier = listed.get(species.key, species)
+        if earlier.contradicts(species):
             raise ValueError(f"{name} is listed twice, with different details")
-        listed[species.key] = species
+        listed[species.key] = earlier.with_details_of(species)
 
     rows = read_table(path, COLUMNS, name_fields=("name", "scientific_name"))
-    if rows:
-        _require_nectar_in_micrograms(path, rows[0])
+    for heading in {row.headings.get("nectar_ug_per_flower_day", "") for row in rows}:
+        _require_nectar_per_flower(path, heading)
     process_rows(path, rows, add_row)
     return listed
 
 
-def _require_nectar_in_micrograms(path: Path, row: TableRow) -> None:
-    heading = row.headings.get("nectar_ug_per_flower_day", "")
-    if _WRONG_NECTAR_UNIT.search(heading):
+def _require_nectar_per_flower(path: Path, heading: str) -> None:
+    """Refuse a nectar column whose heading names another unit than the stored one."""
+    # Words that are run together, as in "nectarPerFlower", are taken apart first.
+    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", heading)
+    text = text.casefold().replace("μ", "u")
+    text = re.sub(r"24\s*h(ours?|rs?)?\b", " day ", text)
+    # An exponent of -1, as in "flower-1", means "per".
+    text = re.sub(r"[-−⁻][1¹](?!\d)", " ", text)
+    others = [
+        word for word in re.findall(r"[^\W_]+", text) if word not in _NECTAR_WORDS
+    ]
+    if others:
         raise SurveyError(
-            f"{path}: {heading!r} must be in µg of sugar per flower per day; convert it"
+            f"{path}: {heading!r} says {' '.join(others)!r}, but nectar must be in µg "
+            "of sugar per flower per day; convert it, and head it 'nectar'"
         )
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 from survey.errors import SurveyError
 from survey.importing.cells import TableRow, decimal_mark_of
+from survey.importing.furniture import data_rows
 from survey.importing.sheets import Sheet, SheetRow, is_filled, read_sheets
 from survey.names import tidy
 
@@ -18,7 +19,10 @@ log = logging.getLogger(__name__)
 MAX_ROWS = 200_000
 HEADER_SEARCH_ROWS = 50
 MAX_PROBLEMS_SHOWN = 50
-_TOTALS = ("total", "totaal", "summe", "gesamt")
+_TOTALS = (
+    *("total", "totals", "subtotal", "grand total", "sum", "mean", "average"),
+    *("totaal", "eindtotaal", "gemiddelde", "summe", "gesamt", "mittelwert"),
+)
 
 Columns = Mapping[str, Sequence[str]]
 """This maps each field to its accepted headings, as `heading_key` gives them.
@@ -44,25 +48,42 @@ def read_table(
     """Read the rows of a CSV file or an xlsx workbook.
 
     The header must have at least one of `name_fields`, the fields that can say what
-    a row is about. Titles above the header, repeats of it and totals are skipped.
+    a row is about. A workbook's table may be spread over several sheets. Titles above
+    the header, repeats of it and totals are skipped.
     """
-    found = _find_header(path, columns, name_fields)
+    headers = _find_headers(path, columns, name_fields)
+    table: list[TableRow] = []
+    for header in headers:
+        title = header.sheet.title if len(headers) > 1 else ""
+        table += _read_sheet(path, header, title, columns, name_fields)
+        require_few_rows(path, len(table))
+    return table
+
+
+def _read_sheet(
+    path: Path,
+    found: _HeaderCandidate,
+    title: str,
+    columns: Columns,
+    name_fields: Sequence[str],
+) -> Iterator[TableRow]:
+    source = f"{path} sheet {title!r}" if title else str(path)
     header = found.row
     separator = found.sheet.separator
     body = [*found.rows_below, *islice(found.sheet.rows, MAX_ROWS + 1)]
     require_few_rows(path, len(body))
     if body and body[-1].open_quote:
         raise SurveyError(
-            f"{path} row {body[-1].number} opens a quote that is never closed"
+            f"{source} row {body[-1].number} opens a quote that is never closed"
         )
+    body = data_rows(source, header, body)
 
-    column_of = find_columns(path, header.cells, columns)
-    _warn_of_unread_columns(path, header.cells, column_of)
+    column_of = find_columns(source, header.cells, columns)
+    _warn_of_unread_columns(source, header.cells, column_of)
     headings = {field: str(header.cells[column]) for field, column in column_of.items()}
     mark = decimal_mark_of((cell for row in body for cell in row.cells), separator)
-    table = []
     for row in body:
-        where = f"{path} row {row.number}"
+        where = f"{source} row {row.number}"
         if separator and len(row.cells) > header.width:
             raise SurveyError(
                 f"{where} has more cells than the header; "
@@ -72,43 +93,72 @@ def read_table(
             field: row.cells[column] if column < len(row.cells) else None
             for field, column in column_of.items()
         }
-        is_empty = not any(is_filled(cell) for cell in cells.values())
-        if is_empty or row.cells == header.cells or _is_total(row, cells, name_fields):
-            continue
-        table.append(TableRow(where, cells, mark, headings))
-    return table
+        is_filled_in = any(is_filled(cell) for cell in cells.values())
+        if is_filled_in and not _is_total(row, cells, name_fields):
+            yield TableRow(where, cells, mark, headings, title)
 
 
-def _find_header(
+def _find_headers(
     path: Path, columns: Columns, name_fields: Sequence[str]
-) -> _HeaderCandidate:
-    """Find the row that has the most known headings, near the top of any sheet.
+) -> list[_HeaderCandidate]:
+    """Find the header of a text file, or of each sheet that holds part of the table.
 
     A text file has a sheet for each separator, so this also decides its separator.
     """
-    candidates = []
-    for sheet in read_sheets(path):
-        top = list(islice(sheet.rows, HEADER_SEARCH_ROWS))
-        for index, row in enumerate(top):
-            fields = {_field_of(cell, columns) for cell in row.cells} - {None}
-            if fields.intersection(name_fields):
-                below = top[index + 1 :]
-                candidates.append(_HeaderCandidate(row, len(fields), sheet, below))
-    if not candidates:
+    sheets = read_sheets(path)
+    found = [
+        header
+        for sheet in sheets
+        if (header := _best_header(sheet, columns, name_fields))
+    ]
+    if not found:
         examples = columns[name_fields[0]][:2]
         raise SurveyError(f"{path}: no column is headed {' or '.join(examples)}")
-    return max(candidates, key=lambda candidate: candidate.known_fields)
+    visible = [header for header in found if not header.sheet.is_hidden] or found
+    best = max(visible, key=lambda header: header.known_fields)
+    if best.sheet.separator:
+        return [best]
+
+    chosen = [
+        header for header in visible if header is best or _heads_a_table(header, best)
+    ]
+    read = {header.sheet.title for header in chosen}
+    unread = [repr(sheet.title) for sheet in sheets if sheet.title not in read]
+    if unread:
+        log.warning("%s: these sheets are not read: %s", path, ", ".join(unread[:20]))
+    return chosen
+
+
+def _best_header(
+    sheet: Sheet, columns: Columns, name_fields: Sequence[str]
+) -> _HeaderCandidate | None:
+    """Return the row near the top of a sheet that has the most known headings."""
+    candidates = []
+    top = list(islice(sheet.rows, HEADER_SEARCH_ROWS))
+    for index, row in enumerate(top):
+        fields = {_field_of(cell, columns) for cell in row.cells} - {None}
+        if fields.intersection(name_fields):
+            below = top[index + 1 :]
+            candidates.append(_HeaderCandidate(row, len(fields), sheet, below))
+    return max(candidates, key=lambda candidate: candidate.known_fields, default=None)
+
+
+def _heads_a_table(header: _HeaderCandidate, best: _HeaderCandidate) -> bool:
+    """Tell a sheet of the table from a legend, which has a row to explain "plot"."""
+    if header.known_fields > 1 or header.row.cells == best.row.cells:
+        return True
+    return all(len(row.cells) == 1 for row in [header.row, *header.rows_below])
 
 
 def _is_total(row: SheetRow, cells: dict[str, Any], name_fields: Sequence[str]) -> bool:
     """Tell whether a row's name, or else its first filled cell, says "total"."""
     names = [cells.get(field) for field in name_fields]
     label = next(cell for cell in [*names, *row.cells] if is_filled(cell))
-    return str(label).strip(" :").lower() in _TOTALS
+    return str(label).strip(" :*").lower() in _TOTALS
 
 
 def _warn_of_unread_columns(
-    path: Path, header: Sequence[Any], column_of: dict[str, int]
+    source: str, header: Sequence[Any], column_of: dict[str, int]
 ) -> None:
     unread = [
         tidy(str(heading))[:40]
@@ -117,7 +167,7 @@ def _warn_of_unread_columns(
     ]
     if unread:
         listed = ", ".join(repr(heading) for heading in unread[:20])
-        log.warning("%s: these columns are not read: %s", path, listed)
+        log.warning("%s: these columns are not read: %s", source, listed)
 
 
 def heading_key(heading: object) -> str:
@@ -136,7 +186,9 @@ def _field_of(heading: object, columns: Columns) -> str | None:
     return None
 
 
-def find_columns(path: Path, header: Sequence[Any], columns: Columns) -> dict[str, int]:
+def find_columns(
+    source: Path | str, header: Sequence[Any], columns: Columns
+) -> dict[str, int]:
     """Return the index of the column of each field that the header has.
 
     A field's own name wins over its synonyms: "Notes" is read, and not "Comment".
@@ -154,7 +206,7 @@ def find_columns(path: Path, header: Sequence[Any], columns: Columns) -> dict[st
         best = exact or found
         if len(best) > 1:
             raise SurveyError(
-                f"{path}: two columns could be {field}; rename or remove one"
+                f"{source}: two columns could be {field}; rename or remove one"
             )
         column_of[field] = best[0]
     return column_of

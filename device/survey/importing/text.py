@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
@@ -24,13 +25,17 @@ def require_small(path: Path, limit: int = MAX_TEXT_BYTES) -> Path:
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """Read a file that is in UTF-8, UTF-16 or Windows-1252."""
+    data = require_small(path, limit).read_bytes()
+    # Valid UTF-8 is UTF-8, though a short file may look likelier in Windows-1252.
+    with suppress(UnicodeDecodeError):
+        return data.decode("utf-8-sig")
+
     from charset_normalizer import from_bytes
 
-    data = require_small(path, limit).read_bytes()
     # The threshold on how odd the text may look is lifted, because a short file with
     # many accents would fail it.
     match = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf
+        data, cp_isolation=["utf_16", "cp1252"], threshold=math.inf
     ).best()
     if match is None:
         raise SurveyError(f"{path} is not text; save it as UTF-8")

@@ -130,6 +130,14 @@ class Description(Entry):
             fields.update(values)
         return self.model_copy(update=fields)
 
+    def contradicts(self, other: "Description") -> bool:
+        """Tell whether both state some detail, and state it differently."""
+        theirs = other.details()
+        return any(
+            theirs.get(detail, values) != values
+            for detail, values in self.details().items()
+        )
+
     def stating_only(self: D, details: Iterable[str]) -> D:
         """Return a copy in which all other details are blank."""
         others = self.detail_fields.keys() - details
