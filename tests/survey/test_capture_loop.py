@@ -88,9 +88,9 @@ def left_out(survey, heard):
 
 
 def test_capture_does_not_wait_for_counting(rig, heard, monkeypatch):
-    release, assess = Event(), Assessor.assess
+    release, count_frame = Event(), Assessor.count_frame
     monkeypatch.setattr(
-        Assessor, "assess", lambda *given: release.wait(60) and assess(*given)
+        Assessor, "count_frame", lambda *given: release.wait(60) and count_frame(*given)
     )
     rig.queue.start()
     work_through(rig, *[rig.shoot] * 3)
@@ -105,7 +105,7 @@ def test_capture_does_not_wait_for_counting(rig, heard, monkeypatch):
 def test_photos_are_still_saved_when_counting_has_failed(
     rig, heard, survey, monkeypatch
 ):
-    monkeypatch.setattr(Assessor, "assess", lambda *_: 1 / 0)
+    monkeypatch.setattr(Assessor, "count_frame", lambda *_: 1 / 0)
     rig.queue.start()
     rig.shoot()
     rig.queue.join()
