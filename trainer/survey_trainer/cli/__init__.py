@@ -1,23 +1,26 @@
-"""This package defines the `survey-train` command and its subcommands."""
+"""This package defines the `survey-train` command, with a module for each subcommand.
+
+A module is imported only when its subcommand runs, so torch loads only for those
+that need it.
+"""
 
 import click
 
-from survey.cli.errors import PlainErrors
-from survey_trainer.cli import data, model
+from survey.cli.lazy_group import LazyGroup
+from survey_trainer.cli.lazy_commands import lazy_commands
+
+SUMMARIES = {
+    "audit": "Describe datasets, and list what breaks the labelling rules.",
+    "balance": "Choose tiles with the same number of boxes for each species.",
+    "convert": "Write datasets as Pascal VOC or COCO.",
+    "evaluate": "Score a model on photos that it has not seen.",
+    "finder": "Train a finder of any flower.",
+    "fit": "Train a model, and choose its thresholds.",
+    "render": "Render labelled meadows of the demo's five flowers.",
+    "tile": "Cut photos into the paper's smart tiles.",
+}
 
 
-@click.group(
-    cls=PlainErrors,
-    commands=[
-        data.audit,
-        data.tile,
-        data.balance,
-        data.convert,
-        data.render,
-        model.fit,
-        model.finder,
-        model.evaluate,
-    ],
-)
+@click.group(cls=LazyGroup, commands=lazy_commands(__name__, SUMMARIES))
 def main() -> None:
     """Prepare labelled photos, train a model on them, and score it."""

@@ -5,11 +5,14 @@ from pathlib import Path
 
 import click
 
-from survey.cli.options import EXISTING
+from survey.cli.options import EXISTING, FOLDER
 from survey.cli.printing import say
+from survey.models.card import ModelCard
+from survey_trainer import api
 from survey_trainer.datasets.model import LabelledPhoto
 
 POSITIVE = click.IntRange(1)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 datasets = click.argument("datasets", nargs=-1, required=True, type=EXISTING)
 seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
@@ -35,12 +38,27 @@ time_limit = click.option(
     show_default=True,
     help="Seconds allowed for balancing.",
 )
+tiles_out = click.option(
+    "-o", "--out", type=FOLDER, help="Write the tiles here, as Pascal VOC."
+)
+data_credits = click.option(
+    "--credit",
+    "credits",
+    multiple=True,
+    help="A data credit, which travels with the model.",
+)
 
 
 def read_photos(
     paths: tuple[Path, ...], area_m2: float | None, need_photos: bool = True
 ) -> list[LabelledPhoto]:
     """Read the datasets, and tell the user how much was mended or left out."""
-    from survey_trainer import api
-
     return api.read_photos(paths, area_m2, partial(say, colour="yellow"), need_photos)
+
+
+def print_accuracy(card: ModelCard) -> None:
+    """Tell the user how a newly trained model scored on its validation photos."""
+    say(
+        f"On the validation photos: AP50 {card.accuracy['ap50']:.3f}, "
+        f"count error {card.accuracy['count_error']:.2f}."
+    )
