@@ -1,5 +1,8 @@
+"""An exported model counts as its checkpoint does, or the parity gate refuses it."""
+
 import zipfile
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -34,10 +37,8 @@ def test_both_precisions_count_what_torchvision_counts(trained, exported):
 
 
 def test_the_trainers_figure_is_the_figure_in_the_field(dataset, trained, exported):
-    before, after = (
-        lines("evaluate", dataset, "--model", m, command=train)[0]
-        for m in (trained, exported)
-    )
+    (before,) = lines("evaluate", dataset, "--model", trained, command=train)
+    (after,) = lines("evaluate", dataset, "--model", exported, command=train)
     assert after["ap50"] == pytest.approx(before["ap50"], abs=0.01)
     (everything,) = lines(
         "evaluate", dataset, "--model", exported, "--split", "all", command=train
@@ -101,56 +102,61 @@ def test_an_empty_photo_and_a_crowded_one_with_a_seam_are_always_among_the_cases
     trained,
 ):
     card = Checkpoint.load(trained).card
-    *_, empty, crowded = parity_cases(
-        [p for p in exporting.parity_photos(trained, [], None) if p.names][:1], card
-    )
+    photos = exporting.parity_photos(trained, [], None)
+    flowering = next(photo for photo in photos if photo.names)
+    _, empty, crowded = parity_cases([flowering], card)
     assert len(empty.boxes) == 0
     assert len(crowded.boxes) > 2 * PROPOSALS_PER_RUN
     assert crowded.view.pixels.shape[1] > card.max_tile_px
 
 
-def broken(exported, stage, is_target, change):
+def with_changed_weights(exported, stage, is_target, change):
+    """Return a model file's members, with `change` applied to some of its tensors."""
     members = dict(ModelFile.load(exported).members)
     weights = onnx.load_from_string(members[f"{stage}.weights.onnx"])
     targets = [tensor for tensor in weights.graph.initializer if is_target(tensor)]
     assert targets
     for tensor in targets:
-        tensor.CopyFrom(
-            numpy_helper.from_array(change(numpy_helper.to_array(tensor)), tensor.name)
-        )
+        changed = change(numpy_helper.to_array(tensor))
+        tensor.CopyFrom(numpy_helper.from_array(changed, tensor.name))
     return members | {f"{stage}.weights.onnx": weights.SerializeToString()}
 
 
-BREAKAGES = {
-    "swapped channels": (
+def with_swapped_channels(exported):
+    """Make the first convolution read BGR in place of RGB."""
+    return with_changed_weights(
+        exported,
         "features",
-        lambda t: list(t.dims[1:]) == [3, 3, 3],
-        lambda w: w[:, ::-1],
-    ),
-    "shuffled classes": (
+        is_target=lambda tensor: list(tensor.dims[1:]) == [3, 3, 3],
+        change=lambda filters: filters[:, ::-1],
+    )
+
+
+def with_shuffled_classes(exported):
+    """Give each species the scores of the next one."""
+    return with_changed_weights(
+        exported,
         "classify",
-        lambda t: "cls_score" in t.name,
-        lambda w: w[[0, 2, 3, 1]],
-    ),
-}
+        is_target=lambda tensor: "cls_score" in tensor.name,
+        change=lambda rows: rows[[0, 2, 3, 1]],
+    )
 
 
-@pytest.mark.parametrize("breakage", BREAKAGES)
+@pytest.mark.parametrize("breakage", [with_swapped_channels, with_shuffled_classes])
 def test_a_broken_export_fails_the_gate_and_no_model_is_written(
     trained, exported, breakage, monkeypatch, tmp_path
 ):
-    members = broken(exported, *BREAKAGES[breakage])
+    members = breakage(exported)
     monkeypatch.setattr(exporting, "export_graph", lambda checkpoint: members)
-    assert (
-        "fails the parity gate"
-        in run("onnx", trained, "-o", tmp_path / "m.wfm", command=main, status=1).stderr
-    )
-    assert not (tmp_path / "m.wfm").exists()
-    (tmp_path / "m.wfm").write_bytes(pack(ModelFile.load(exported).card, members))
-    assert (
-        "self-test"
-        in run("count", exported, "--model", tmp_path / "m.wfm", status=1).stderr
-    )
+    model = tmp_path / "broken.wfm"
+    result = run("onnx", trained, "-o", model, command=main, status=1)
+    assert "fails the parity gate" in result.stderr
+    assert not model.exists()
+
+    # Had it been written, a rig would refuse it before it read any photo.
+    model.write_bytes(pack(ModelFile.load(exported).card, members))
+    result = run("count", exported, "--model", model, status=1)
+    assert "self-test" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -163,49 +169,47 @@ def test_a_broken_export_fails_the_gate_and_no_model_is_written(
     ],
 )
 def test_the_gates_limits(ap50, totals, failure):
-    failures = Parity(
-        Tally(0.8, {"a": 1000, "b": 10}), {"x": Tally(ap50, totals)}
-    ).failures()
-    assert [failure in message for message in failures] == [True] * bool(failure)
+    reference = Tally(0.8, {"a": 1000, "b": 10})
+    failures = Parity(reference, {"float32": Tally(ap50, totals)}).failures()
+    if failure is None:
+        assert failures == []
+    else:
+        (message,) = failures
+        assert failure in message
 
 
 def test_one_flower_of_a_rare_species_does_not_decide_the_gate():
-    boxes, labels = (
-        np.array([box(n) for n in range(300)]),
-        np.array([0] * 298 + [1] * 2),
-    )
+    boxes = np.array([box(number) for number in range(300)])
+    labels = np.array([0] * 298 + [1] * 2)
     config = SimpleNamespace(species=("common", "rare"), thresholds=(0.5, 0.5))
 
-    def finding(found):
-        everything = Detections.from_class_scores(boxes, np.eye(2)[labels])
-        return SimpleNamespace(config=config, candidates=lambda _: everything[found])
+    everything = Detections.from_class_scores(boxes, np.eye(2)[labels])
 
+    def counter_that_finds(rows):
+        return SimpleNamespace(config=config, candidates=lambda view: everything[rows])
+
+    reference = counter_that_finds(np.arange(300))
     exported = {
-        "one less": finding(np.arange(299)),
-        "shifted": finding(np.arange(9, 300)),
+        "misses one rare": counter_that_finds(np.arange(299)),
+        "misses nine common": counter_that_finds(np.arange(9, 300)),
     }
-    failures = compare(
-        finding(np.arange(300)), exported, [Case(None, boxes, labels)]
-    ).failures()
-    assert failures[0].startswith("shifted: AP50")
+    failures = compare(reference, exported, [Case(None, boxes, labels)]).failures()
+    assert failures[0].startswith("misses nine common: AP50")
 
 
-def test_one_flower_at_a_threshold_does_not_fail_a_small_set():
-    failures = (
-        Parity(Tally(0.8, {"a": 39}), {"x": Tally(0.8, {"a": total})}).failures()
-        for total in (38, 37)
-    )
-    assert list(map(len, failures)) == [0, 1]
+@pytest.mark.parametrize(("total", "failure_count"), [(38, 0), (37, 1)])
+def test_one_flower_at_a_threshold_does_not_fail_a_small_set(total, failure_count):
+    parity = Parity(Tally(0.8, {"a": 39}), {"float32": Tally(0.8, {"a": total})})
+    assert len(parity.failures()) == failure_count
 
 
 def test_the_model_file_holds_its_weights_once_and_no_code_or_paths(exported):
     model = ModelFile.load(exported)
     assert model.card.credits == ("Rendered",)
-    assert {
-        name.rpartition(".")[2] for name in zipfile.ZipFile(exported).namelist()
-    } == {"json", "onnx", "jpg"}
+    with zipfile.ZipFile(exported) as archive:
+        suffixes = {Path(name).suffix for name in archive.namelist()}
+    assert suffixes == {".json", ".onnx", ".jpg"}
     assert b"site-packages" not in exported.read_bytes()
     for stage in STAGES:
-        assert not onnx.load_from_string(
-            model.member(f"{stage}.float32.onnx")
-        ).graph.initializer
+        nodes_only = onnx.load_from_string(model.member(f"{stage}.float32.onnx"))
+        assert not nodes_only.graph.initializer

@@ -1,4 +1,4 @@
-"""What only a real GPU can show. `make gpu-checks` runs these."""
+"""These tests need a real GPU. `make gpu-checks` runs them."""
 
 from importlib.util import find_spec
 
@@ -14,34 +14,27 @@ INSTALLED = {
     "cuda": "CUDAExecutionProvider" in onnxruntime.get_available_providers(),
     "tensorrt": find_spec("tensorrt"),
 }
-pytestmark = pytest.mark.parametrize(
-    "backend",
-    [
-        pytest.param(
-            name,
-            marks=pytest.mark.skipif(
-                not (there and torch.cuda.is_available()), reason=f"no GPU with {name}"
-            ),
-        )
-        for name, there in INSTALLED.items()
-    ],
-)
+
+
+@pytest.fixture(scope="session", params=INSTALLED)
+def backend(request):
+    """Give each GPU back end in turn, and skip those that cannot run here."""
+    if not (INSTALLED[request.param] and torch.cuda.is_available()):
+        pytest.skip(f"no GPU with {request.param}")
+    return request.param
 
 
 def test_a_model_trained_on_the_gpu_passes_the_parity_gate_there(
-    trained, exported, backend
+    backend, trained, exported
 ):
-    assert lines("parity", trained, exported, "--backend", backend, command=main)[0][
-        "passed"
-    ]
+    (result,) = lines("parity", trained, exported, "--backend", backend, command=main)
+    assert result["passed"]
 
 
-def test_the_starter_model_counts_a_crowded_frame_on_the_gpu(tmp_path, backend):
-    (tmp_path / "a.jpg").write_bytes(
-        render(scatter({"daisy": 500, "dandelion": 204}, 7), 7).jpeg()
-    )
-    (line,) = lines("count", tmp_path / "a.jpg", "--backend", backend)
-    assert (line["backend"], len(line["detections"])) == (
-        backend,
-        pytest.approx(704, rel=0.01),
-    )
+def test_the_built_in_model_counts_a_crowded_frame_on_the_gpu(backend, tmp_path):
+    flowers = scatter({"daisy": 500, "dandelion": 204}, 7)
+    photo = tmp_path / "crowded.jpg"
+    photo.write_bytes(render(flowers, 7).jpeg())
+    (line,) = lines("count", photo, "--backend", backend)
+    assert line["backend"] == backend
+    assert len(line["detections"]) == pytest.approx(704, rel=0.01)

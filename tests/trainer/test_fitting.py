@@ -1,10 +1,14 @@
+"""Training gives a model that counts, and it can be resumed, shared and continued."""
+
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -12,6 +16,7 @@ import numpy as np
 import pytest
 import torch
 import torchvision
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import survey_trainer
 from helpers import TINY, lines, run, write_dataset
@@ -26,124 +31,119 @@ from survey_trainer.training.optimising import paper_would_stop
 from survey_trainer.training.photo_cache import PhotoCache
 
 SURVEY_TRAIN = Path(sys.executable).with_name("survey-train")
+MANUAL = Path(__file__).parents[2] / "docs/python.md"
 
 
 def test_a_fitted_model_finds_flowers_in_photos_it_has_not_seen(
     dataset, trained, tmp_path
 ):
-    run(
-        "evaluate", dataset, "--model", trained, "-o", tmp_path / "e.html", command=main
-    )
-    scores = json.loads((tmp_path / "e.json").read_text())
+    page = tmp_path / "evaluation.html"
+    run("evaluate", dataset, "--model", trained, "-o", page, command=main)
+    scores = json.loads(page.with_suffix(".json").read_text())
     card = Checkpoint.load(trained).card
+    seen = len(card.photos["train"]) + len(card.photos["valid"])
     assert scores["ap50"] > 0.7
-    assert scores["photos"] == 30 - len(card.photos["train"]) - len(
-        card.photos["valid"]
-    )
-    assert "Confusion matrix" in (tmp_path / "e.html").read_text()
+    assert scores["photos"] == 30 - seen
+    assert "Confusion matrix" in page.read_text()
     assert card.pixels_per_m2 == 384 * 320
     assert list((trained / "logs").glob("events.out.tfevents.*"))
-    assert (
-        lines("evaluate", dataset, "--model", trained, "--per-tile", command=main)[0][
-            "unit"
-        ]
-        == "tiles"
+
+    (tiled,) = lines(
+        "evaluate", dataset, "--model", trained, "--per-tile", command=main
     )
+    assert tiled["unit"] == "tiles"
+
+
+def test_the_training_example_in_the_manual_runs(
+    dataset, trained, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    Path("labelled-photos").symlink_to(dataset)
+    # To be quick, it continues from the tests' small model for only two steps.
+    quick_fit = partial(survey_trainer.fit, parent=trained, crop_px=128, crops=16)
+    monkeypatch.setattr(survey_trainer, "fit", quick_fit)
+    _, _, section = MANUAL.read_text().partition("\n## Training")
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", section, re.DOTALL):
+        exec(example, names)
+    assert names["card"].species == ("daisy", "dandelion", "rose")
+    assert names["evaluation"].scores["ap50"] > 0.5
+    assert Path("evaluation.html").exists()
 
 
 def test_a_finished_run_is_never_overwritten(dataset, trained):
-    assert (
-        "finished run"
-        in run("fit", dataset, "-o", trained, *TINY, command=main, status=1).stderr
-    )
+    result = run("fit", dataset, "-o", trained, *TINY, command=main, status=1)
+    assert "finished run" in result.stderr
 
 
 def test_crops_decode_each_photo_once_and_favour_rare_species(
     dataset, tmp_path, monkeypatch
 ):
     photos = [
-        replace(p, names=("common",) * len(p.names))
-        for p in read_datasets([dataset]).photos
+        replace(photo, names=("common",) * len(photo.names))
+        for photo in read_datasets([dataset]).photos
     ]
-    photos[0] = replace(
-        photos[0], boxes=np.array([[99, 99, 140, 140]], np.float32), names=("rare",)
-    )
+    rare_box = np.array([[99, 99, 140, 140]], np.float32)
+    photos[0] = replace(photos[0], boxes=rare_box, names=("rare",))
     decoded = Counter()
     decode = Photo.decode
-    monkeypatch.setattr(
-        Photo,
-        "decode",
-        lambda self, size: decoded.update([self.source]) or decode(self, size),
-    )
+
+    def counted_decode(photo, size):
+        decoded[photo.source] += 1
+        return decode(photo, size)
+
+    monkeypatch.setattr(Photo, "decode", counted_decode)
     cache = PhotoCache(tmp_path, 7.5e6)
     cache.fill(photos)
     crops = Crops(photos, [], ["common", "rare"], cache, 128, 0)
-    labels = torch.cat([crops(number)[1]["labels"] for number in range(300)])
+    examples = [crops(number) for number in range(300)]
+    labels = torch.cat([target["labels"] for _, target in examples])
     assert set(decoded.values()) == {1}
+    # The rare species is class 2, and has about one in 360 of the dataset's boxes.
     assert (labels == 2).float().mean() > 5 / 360
 
 
 def test_a_killed_run_resumes_and_ends_as_an_unbroken_one_does(
     dataset, tmp_path, monkeypatch
 ):
-    arguments = ["fit", dataset, *TINY, "--crops", 320, "--epochs", 4, "-o"]
-    with subprocess.Popen(
-        [SURVEY_TRAIN, *map(str, arguments), tmp_path / "killed"]
-    ) as process:
-        while not (tmp_path / "killed/resume.ckpt").exists():
+    fit = ["fit", dataset, *TINY, "--crops", 320, "--epochs", 4]
+    killed = tmp_path / "killed"
+    unbroken = tmp_path / "unbroken"
+    with subprocess.Popen([SURVEY_TRAIN, *map(str, fit), "-o", killed]) as process:
+        while not (killed / "resume.ckpt").exists():
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
-    assert (
-        "other data or settings"
-        in run(
-            *arguments, tmp_path / "killed", "--seed", 1, command=main, status=1
-        ).stderr
+    result = run(*fit, "-o", killed, "--seed", 1, command=main, status=1)
+    assert "other data or settings" in result.stderr
+
+    # It resumes, and is interrupted again after its last epoch.
+    with monkeypatch.context() as patch:
+        interrupt = Mock(side_effect=KeyboardInterrupt)
+        patch.setattr("survey_trainer.training.fitting.calibrate", interrupt)
+        result = run(*fit, "-o", killed, command=main, status=1)
+    assert "Epoch 0" not in result.stderr
+    run(*fit, "-o", killed, command=main)
+
+    result = run(*fit, "-o", unbroken, command=main)
+    assert "Epoch 0" in result.stderr
+    torch.testing.assert_close(
+        Checkpoint.load(killed).network.state_dict(),
+        Checkpoint.load(unbroken).network.state_dict(),
     )
-    with monkeypatch.context() as patch:  # And once more, after its last epoch.
-        patch.setattr(
-            "survey_trainer.training.fitting.calibrate",
-            Mock(side_effect=KeyboardInterrupt),
-        )
-        assert (
-            "Epoch 0"
-            not in run(*arguments, tmp_path / "killed", command=main, status=1).stderr
-        )
-    run(*arguments, tmp_path / "killed", command=main)
-    assert "Epoch 0" in run(*arguments, tmp_path / "whole", command=main).stderr
-    resumed, whole = (
-        Checkpoint.load(tmp_path / name).network.state_dict()
-        for name in ("killed", "whole")
-    )
-    torch.testing.assert_close(resumed, whole)
 
 
 def test_two_processes_share_the_training(dataset, trained, tmp_path):
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-    arguments = [
-        dataset,
-        "--from",
-        trained,
-        "--crop-px",
-        128,
-        "--crops",
-        320,
-        "--devices",
-        2,
-        "-o",
-        tmp_path,
-    ]
+    options = ["--crop-px", "128", "--crops", "320", "--devices", "2"]
     subprocess.run(
-        [SURVEY_TRAIN, "fit", *map(str, arguments)],
+        [SURVEY_TRAIN, "fit", dataset, "--from", trained, *options, "-o", tmp_path],
         check=True,
         env=os.environ | {"OMP_NUM_THREADS": "1"},
     )
     assert Checkpoint.load(tmp_path).card.accuracy["ap50"] > 0.5
-    assert (
-        EventAccumulator(str(tmp_path / "logs")).Reload().Scalars("loss")[-1].step
-        == 320 // (2 * 8) - 1
-    )
+    losses = EventAccumulator(str(tmp_path / "logs")).Reload().Scalars("loss")
+    crops_per_step = 2 * 8  # Each process takes a batch of 8.
+    assert losses[-1].step + 1 == 320 // crops_per_step
 
 
 @pytest.mark.parametrize("parent", ["trained", "exported"])
@@ -166,6 +166,8 @@ def test_fine_tuning_adds_a_species_and_keeps_what_was_learnt(
 
 
 class Payload:
+    """Unpickling this object creates the file `marker`."""
+
     def __init__(self, marker):
         self.marker = marker
 
@@ -198,15 +200,15 @@ def test_the_paper_stops_when_an_epoch_falls_below_the_mean_of_the_last_five(
 
 @pytest.mark.parametrize("whole_detector", [True, False])
 def test_the_paper_preset_starts_from_named_weights(trained, tmp_path, whole_detector):
-    source = (
-        torchvision.models.detection.fasterrcnn_resnet50_fpn_v2()
-        if whole_detector
-        else torchvision.models.resnet50()
-    )
+    if whole_detector:
+        source = torchvision.models.detection.fasterrcnn_resnet50_fpn_v2()
+        body = source.backbone.body
+    else:
+        source = torchvision.models.resnet50()
+        body = source
     torch.save(source.state_dict(), tmp_path / "w.pth")
     card = Checkpoint.load(trained).card.model_copy(update={"preset": "paper"})
     network = pretrained_network(card, str(tmp_path / "w.pth"))
-    body = source.backbone.body if whole_detector else source
     assert torch.equal(
         network.backbone.body.layer3[0].conv1.weight, body.layer3[0].conv1.weight
     )
