@@ -18,6 +18,7 @@ from string import ascii_lowercase
 
 import numpy as np
 
+from survey.durable import write_durably
 from survey.ground.position import Position
 from survey.records.entries import Count, Entry, Frame, ModelEntry, Plot, Site, Species
 from survey.records.folder import SurveyFolder, sha256
@@ -32,8 +33,9 @@ SPECIES = tuple(
     f"Planta ficta{ascii_lowercase[n // 26]}{ascii_lowercase[n % 26]}"
     for n in range(50)
 )
+MODEL_BYTES = b"big survey"
 MODEL = ModelEntry(
-    id=sha256(b"big survey"), name="invented-50", species=SPECIES, trial_only=False
+    id=sha256(MODEL_BYTES), name="invented-50", species=SPECIES, trial_only=False
 )
 FIRST_DAY = datetime(2026, 5, 4, 8, tzinfo=timezone(timedelta(hours=2)))
 
@@ -47,6 +49,7 @@ def build(folder: Path, frames: int, seed: int = 0) -> SurveyFolder:
         for site in range(SITES)
     ]
     sites = [Site(name=plots[0].site) for plots in plots_by_site]
+    write_durably(survey.model_path(MODEL.id), MODEL_BYTES)
     survey.add(MODEL, *sites, *chain.from_iterable(plots_by_site))
     survey.add(*(_species(number) for number in range(len(SPECIES))))
     counted_frames = islice(_season(plots_by_site, seed), frames)
@@ -78,6 +81,24 @@ def _species(number: int) -> Species:
     return Species.model_validate(fields)
 
 
+def _photo(seed: int, round_number: int, site: int, shot: int) -> bytes:
+    """Return the few bytes that stand for a frame's photo."""
+    return f"{seed} {round_number} {site} {shot}".encode()
+
+
+def write_files(survey: SurveyFolder, state: str) -> None:
+    """Give a survey of seed 0 a tiny file for each photo, and record their state."""
+    frame_ids = {row[0] for row in survey.db.execute("SELECT id FROM frames")}
+    shots = math.ceil(len(frame_ids) / (SITES * ROUNDS)) + FRAMES_PER_VISIT
+    for place in product(range(ROUNDS), range(SITES), range(shots)):
+        photo = _photo(0, *place)
+        if sha256(photo) in frame_ids:
+            path = survey.photo_path(sha256(photo), ".jpg")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(photo)
+    survey.db.execute("INSERT INTO photos SELECT id, ? FROM frames", [state])
+
+
 def _season(
     plots_by_site: list[list[Plot]], seed: int
 ) -> Iterator[tuple[Entry, Entry]]:
@@ -98,7 +119,7 @@ def _season(
         shots = product(plots_by_site[site], range(FRAMES_PER_VISIT))
         for shot, (plot, _) in enumerate(shots):
             taken = day + timedelta(seconds=shot * 50 % (12 * 3600))
-            frame_id = sha256(f"{seed} {round_number} {site} {shot}".encode())
+            frame_id = sha256(_photo(seed, round_number, site, shot))
             labels = rng.choice(len(SPECIES), rng.poisson(mean_fcus), p=shares)
             frame = _frame(frame_id, plot, taken, device)
             yield frame, _count(frame_id, labels.tolist(), rng)

@@ -2,9 +2,9 @@
 
     python benchmarks/hub.py [--frames 10000 100000] [--keep FOLDER]
 
-Syncs are timed as whole commands. The rig with nothing new holds all of the hub's rows,
-which is the worst case. A page's time is the slowest of three requests, the first
-included. Every frame is marked as having a photo.
+Syncs are timed as whole commands. The rig with nothing new holds all of the hub's rows
+and photos, which is the worst case. A page's time is the slowest of three requests, the
+first included. Each photo is a file of a few bytes.
 """
 
 import re
@@ -15,12 +15,14 @@ import time
 from pathlib import Path
 
 import httpx
-from big_survey import build, compare_sizes
+from big_survey import build, compare_sizes, write_files
 
 from survey.records.entries import plot_id, site_id
 from survey.records.folder import SurveyFolder
 from survey.records.queries import frame_starting
 from survey.records.status import read_status
+from survey.records.tokens import Holder, issue_token
+from survey.sync.pairing import Pairing
 
 SURVEY = [sys.executable, "-m", "survey"]
 
@@ -48,7 +50,8 @@ def time_pages(url: str, hub: SurveyFolder) -> dict[str, float]:
         "crop grid": "/species",
     }
     seconds = {}
-    with httpx.Client(base_url=url) as http:
+    login = {"Authorization": f"Bearer {issue_token(hub, Holder('timer', 'person'))}"}
+    with httpx.Client(base_url=url, headers=login) as http:
         # This request opens the connection, so that the first page need not.
         http.get("/static/app.css")
         for name, path in pages.items():
@@ -64,12 +67,13 @@ def time_syncs(url: str, *rigs: SurveyFolder) -> float:
 
 def measure(source: Path, scratch: Path) -> dict[str, float]:
     hub = SurveyFolder(shutil.copytree(source, scratch / "hub"))
-    hub.db.execute("INSERT INTO photos SELECT id, 'collected' FROM frames")
+    write_files(hub, "collected")
     frames_before = read_status(hub.db).frames
     synced_rig = SurveyFolder(shutil.copytree(source, scratch / "rig"))
+    write_files(synced_rig, "confirmed")
     large_rig = build(scratch / "rig1", 1000, seed=1)
     small_rigs = [build(scratch / f"rig{seed}", 100, seed) for seed in range(2, 22)]
-    # The invented model has no file, so the rigs must not try to fetch it.
+    # The invented model cannot run, so the rigs must not try to switch to it.
     for rig in (synced_rig, large_rig, *small_rigs):
         rig.local.hub_model = getattr(hub.current_model(), "id", None)
 
@@ -79,6 +83,9 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
     with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = re.findall(r"http://127.0.0.1:\d+", server.stderr.readline())[0]
+            token = issue_token(hub, Holder("rigs", "rig"))
+            for rig in (synced_rig, large_rig, *small_rigs):
+                Pairing(url=url, fingerprint="", token=token).save(rig.folder)
             seconds.update(time_pages(url, hub))
             seconds["Sync, nothing new"] = time_syncs(url, synced_rig)
             seconds["Sync, 1,000 frames' counts"] = time_syncs(url, large_rig)

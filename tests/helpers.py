@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from survey.cli import main
 from survey.demo.meadow import render, scatter
+from survey.models.file import BUILT_IN, ModelFile, pack
 from survey.records.entries import Count, Frame
 from survey.records.folder import sha256
 from survey.records.journal import JournalRow
@@ -19,7 +20,7 @@ def run(*arguments, command=main, status=0, **options):
     result = CliRunner().invoke(
         command, [str(a) for a in arguments], catch_exceptions=False, **options
     )
-    assert result.exit_code == status, result.output
+    assert status in (None, result.exit_code), result.output
     return result
 
 
@@ -28,6 +29,10 @@ def lines(*arguments, **options):
         json.loads(line)
         for line in run(*arguments, "--json", **options).stdout.splitlines()
     ]
+
+
+def pairing_code(hub_folder, url):
+    return run("hub", "pair", "rig", "--url", url, "--data", hub_folder).stdout.strip()
 
 
 def meadow(counts, seed=0, size=(960, 640)):
@@ -39,6 +44,17 @@ def write_meadow(path, counts, seed=0, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     meadow(counts, seed).image.save(path, quality=92, **options)
     return path
+
+
+def real_model(path, **members):
+    starter = ModelFile.load(BUILT_IN)
+    path.write_bytes(
+        pack(
+            starter.card.model_copy(update={"trial_only": False, "name": path.stem}),
+            starter.members | members,
+        )
+    )
+    return ModelFile.load(path)
 
 
 def frame_entry(photo, **fields):

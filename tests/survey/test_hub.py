@@ -13,7 +13,7 @@ from threading import Event
 import httpx
 import pytest
 
-from helpers import lines, log, run
+from helpers import lines, log, pairing_code, run
 from survey.records.entries import ModelEntry
 from survey.records.folder import SurveyFolder, sha256
 from survey.records.status import read_status
@@ -53,10 +53,8 @@ def serving(hub):
         text=True,
     ) as process:
         try:
-            yield (
-                process,
-                re.search(r"http://127.0.0.1:\d+", process.stderr.readline())[0],
-            )
+            url = re.search(r"http://127.0.0.1:\d+", process.stderr.readline())[0]
+            yield process, pairing_code(hub.folder, url)
         finally:
             process.kill()
 
@@ -66,16 +64,18 @@ def test_killing_either_side_mid_transfer_loses_and_doubles_nothing(hub, survey)
     for victim in ("rig", "hub"):
         had = len(list(hub.folder.glob("photos/*/*")))
         with (
-            serving(hub) as (server, url),
-            subprocess.Popen([*SURVEY, "sync", url, "--data", survey.folder]) as client,
+            serving(hub) as (server, code),
+            subprocess.Popen(
+                [*SURVEY, "sync", code, "--data", survey.folder]
+            ) as client,
         ):
             while len(list(hub.folder.glob("photos/*/*"))) < had + 2:
                 assert client.poll() is None
                 time.sleep(0.002)
             (client if victim == "rig" else server).kill()
             assert client.wait() != 0
-    with serving(hub) as (_, url):
-        assert 0 < lines("sync", url, "--data", survey.folder)[0]["photos_sent"] <= 37
+    with serving(hub) as (_, code):
+        assert 0 < lines("sync", code, "--data", survey.folder)[0]["photos_sent"] <= 37
     assert {
         sha256(path.read_bytes()) for path in hub.folder.glob("photos/*/*")
     } == frames

@@ -6,17 +6,17 @@ from contextlib import suppress
 
 import pytest
 
-from helpers import box, count_entry, lines, log, run, write_meadow
-from survey.models.file import BUILT_IN, ModelFile, pack
+from helpers import box, count_entry, lines, log, real_model, run, write_meadow
+from survey.errors import SurveyError
 from survey.records import exchange
 from survey.records.backup import back_up
 from survey.records.corrections import Edit
 from survey.records.entries import FlowerFix, Plot, Species
 from survey.records.folder import SurveyFolder, sha256
-from survey.records.freeing import free_photos
 from survey.records.status import read_status
 from survey.sync import protocol
 from survey.sync.collecting import collect
+from survey.sync.freeing import free_photos
 from survey.sync.hub import Hub
 from survey.sync.protocol import Parcel, Unreachable
 from survey.sync.stick import Stick
@@ -50,8 +50,25 @@ class Link:
             raise Unreachable(fate)
         return result
 
+    name = "the hub"
+
     def greet(self, ours):
         return self.call("greet", lambda: self.hub.greet(ours))
+
+    def join(self, survey_ids):
+        self.hub.join(survey_ids)
+
+    def wanted_photos(self, ours):
+        return self.call("wanted", lambda: self.hub.wanted_photos(ours)).wanted
+
+    def report_lacking(self, frame_ids):
+        return self.hub.note_lacking(frame_ids).lost
+
+    def fetch_photo(self, frame_row):
+        return self.hub.photo_for_rig(frame_row)
+
+    def prove_photos(self, paths):
+        return self.hub.prove_photos([path.stem for path in paths])
 
     def push(self, rows):
         self.call("push", lambda: self.hub.take_rows(Parcel(rows=rows)))
@@ -165,7 +182,7 @@ def test_three_rigs_always_leave_the_hub_with_the_same_report(
         elif action == "damage":
             damage_something(stick, rng)
         else:
-            free_photos(rig)
+            free_photos(rig, Link(hub))
     for rig in rigs * 2:
         sync(rig, Link(hub))
     before = report(hub)
@@ -178,7 +195,7 @@ def test_three_rigs_always_leave_the_hub_with_the_same_report(
     } == photos
     calm = make("calm")
     for copy in [*reversed(rigs), hub]:
-        sync(copy, Link(calm), photos=False)
+        sync(copy, Link(calm), photos=False, join=True)
     assert report(calm) == before
     for rig in rigs:
         assert all(
@@ -193,10 +210,10 @@ def test_counts_go_before_photos_and_a_second_sync_sends_nothing(make):
     log(rig, b"1", {"daisy": 2})
     link = Link(hub)
     sync(rig, link)
-    assert link.calls == ["greet", "push", "ask", "photo"]
+    assert link.calls == ["greet", "push", "wanted", "ask", "photo"]
     link = Link(hub)
     sync(rig, link)
-    assert link.calls == ["greet"]
+    assert link.calls == ["greet", "wanted"]
     assert read_status(rig.db).unsynced == read_status(hub.db).unsynced == 0
 
 
@@ -289,6 +306,8 @@ def test_only_confirmed_photos_are_freed_and_they_do_not_come_back(make, tmp_pat
         "freed": 1,
         "recovered": [],
         "problems": [],
+        "awaited_photos": [],
+        "lost_photos": [],
     }
 
 
@@ -296,7 +315,9 @@ def test_a_folder_that_syncs_with_itself_frees_nothing(make):
     rig = make("rig")
     log(rig, b"1", {})
     sync(rig, Link(rig))
-    assert free_photos(rig) == (0, 0)
+    with pytest.raises(SurveyError, match="busy freeing"):
+        free_photos(rig, Link(rig))
+    assert len(list(rig.folder.glob("photos/*/*"))) == 1
 
 
 def test_a_damaged_photo_is_reported_and_never_confirmed(make):
@@ -305,21 +326,10 @@ def test_a_damaged_photo_is_reported_and_never_confirmed(make):
     bad = log(rig, b"1", {})
     good = log(rig, b"2", {})
     rig.photo_path(bad, ".jpg").write_bytes(b"rot")
-    assert "does not match its hash" in sync(rig, Link(hub)).problems[0]
+    assert bad[:12] in sync(rig, Link(hub)).problems[0]
     assert rig.photo_state(bad) == "held"
     assert rig.photo_state(good) == "confirmed"
     assert hub.photo_state(bad) is None
-
-
-def real_model(path, **members):
-    starter = ModelFile.load(BUILT_IN)
-    path.write_bytes(
-        pack(
-            starter.card.model_copy(update={"trial_only": False, "name": path.stem}),
-            starter.members | members,
-        )
-    )
-    return ModelFile.load(path)
 
 
 def test_a_new_model_is_switched_in_only_after_its_self_test_passes(make, tmp_path):

@@ -6,14 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 from threading import Thread
 
 import httpx
 import pytest
 from PIL import Image
 
-from helpers import lines, run, write_meadow
+from helpers import lines, pairing_code, run, write_meadow
 from survey.records.browsing import review_queue
 from survey.records.entries import FlowerFix, plot_id, site_id
 from survey.records.folder import SurveyFolder
@@ -75,25 +74,36 @@ def frame(survey, tmp_path):
     return line["frame_id"]
 
 
-@contextmanager
 def served(survey, secure=False):
-    with Server(
-        survey, office_routers(survey), "127.0.0.1", 0, secure
-    ).in_background() as server:
-        yield server.url
+    routers = office_routers(survey)
+    return Server(survey, routers, "127.0.0.1", 0, secure).in_background()
 
 
 @pytest.fixture
-def url(survey):
-    with served(survey) as url:
-        yield url
+def server(survey):
+    with served(survey) as server:
+        yield server
 
 
-def reported(url):
+@pytest.fixture
+def url(server, page):
+    """This is the address of a server to which the page has logged in."""
+    page.goto(server.own_link)
+    page.wait_for_url(f"{server.url}/")
+    return server.url
+
+
+@pytest.fixture
+def http(server):
+    headers = {"X-Survey": "page", "Authorization": f"Bearer {server.own_token}"}
+    with httpx.Client(base_url=server.url, headers=headers) as client:
+        yield client
+
+
+def reported(page, url):
     totals = {}
-    for row in csv.DictReader(
-        io.StringIO(httpx.get(f"{url}/download/csv").content.decode("utf-8-sig"))
-    ):
+    download = page.request.get(f"{url}/download/csv").body()
+    for row in csv.DictReader(io.StringIO(download.decode("utf-8-sig"))):
         totals[row["species"]] = totals.get(row["species"], 0) + int(row["count"])
     return totals
 
@@ -125,10 +135,12 @@ def test_capture_from_the_demo_camera_correct_a_count_and_see_the_report_change(
         text=True,
     ) as rig:
         try:
-            matches = (re.search(r"http://127.0.0.1:\d+", line) for line in rig.stderr)
-            url = next(match[0] for match in matches if match)
+            matches = (
+                re.search(r"(http://\S+)/login#\S+", line) for line in rig.stderr
+            )
+            link, url = next(match.group(0, 1) for match in matches if match)
             page.set_viewport_size({"width": 360, "height": 640})
-            page.goto(f"{url}/field")
+            page.goto(link)
             expect(page.locator("#live")).to_have_attribute("src", re.compile("^blob:"))
             expect(page.locator("#shoot")).to_be_in_viewport(ratio=1)
 
@@ -145,11 +157,11 @@ def test_capture_from_the_demo_camera_correct_a_count_and_see_the_report_change(
             survey = SurveyFolder(tmp_path / "rig")
             assert read_status(survey.db).frames == 1
 
-            before = reported(url)
+            before = reported(page, url)
             page.goto(f"{url}/frames/{frame_starting(survey, 'last')}")
             page.keyboard.type("nu")
             edits(page, 1)
-            after = reported(url)
+            after = reported(page, url)
             assert (after["unknown flower"], sum(after.values())) == (
                 1,
                 sum(before.values()),
@@ -248,15 +260,14 @@ def test_the_grid_corrects_many_at_once_and_undoes_it(page, url, frame):
     page.fill("#actions input", " TULIP")
     page.keyboard.press("Enter")
     expect(page.locator(".empty")).to_be_visible()
-    assert reported(url) == {"tulip": 4, "rose": 1}
+    assert reported(page, url) == {"tulip": 4, "rose": 1}
     page.click("#undo")
     expect(page.locator(".crops li")).to_have_count(4)
 
 
 def test_a_change_sent_twice_is_made_once_and_a_stale_review_is_refused(
-    url, survey, frame
+    http, survey, frame
 ):
-    http = httpx.Client(base_url=url, headers={"X-Survey": "page"})
     added = {
         "batch": "a" * 8,
         "changes": [
@@ -279,21 +290,23 @@ def test_a_change_sent_twice_is_made_once_and_a_stale_review_is_refused(
     assert http.post("/api/changes", json=stale).status_code == 409
 
 
-def test_served_photos_carry_no_position(url, survey, frame):
+def test_served_photos_carry_no_position(http, survey, frame):
     assert Image.open(survey.photo_of(survey.frame(frame))).getexif().get_ifd(0x8825)
     assert not Image.open(
-        io.BytesIO(httpx.get(f"{url}/photos/{frame}?px=8192").content)
+        io.BytesIO(http.get(f"/photos/{frame}?px=8192").content)
     ).getexif()
 
 
-def test_every_page_photo_and_action_needs_a_login_when_shared(page, survey, frame):
+@pytest.mark.parametrize("secure", [False, True])
+def test_every_page_photo_and_action_needs_a_login(page, survey, frame, secure):
     routes = [
         route
         for router in office_routers(survey)
         for route in router.routes
         if route.path != "/login"
     ]
-    with served(survey, secure=True) as url:
+    with served(survey, secure) as server:
+        url = server.url
         for route in routes:
             for method in route.methods:
                 path = re.sub(r"{\w+}", frame, route.path)
@@ -319,6 +332,19 @@ def test_every_page_photo_and_action_needs_a_login_when_shared(page, survey, fra
         page.reload()
         expect(page).to_have_url(f"{url}/login")
     assert len(routes) > 10
+
+
+def test_a_browser_stays_logged_in_after_a_restart_but_the_link_dies(page, survey):
+    with served(survey) as first:
+        page.goto(first.url)
+        expect(page).to_have_url(f"{first.url}/login")
+        page.goto(first.own_link)
+        expect(page).to_have_url(f"{first.url}/")
+    port = int(first.url.rpartition(":")[2])
+    with Server(survey, office_routers(survey), "127.0.0.1", port).in_background():
+        assert page.request.get(f"{first.url}/review").ok
+        old_token = {"Authorization": f"Bearer {first.own_token}"}
+        assert httpx.get(first.url, headers=old_token).status_code == 401
 
 
 def test_no_other_page_in_the_browser_can_read_or_change_anything(
@@ -361,7 +387,7 @@ def test_review_trains_the_next_model_and_sync_brings_it_to_the_rig(
 
     rig = ["--data", tmp_path / "rig"]
     run("capture", "--source", dataset, "--frames", 9, "--model", exported, *rig)
-    run("sync", url, *rig)
+    run("sync", pairing_code(survey.folder, url), *rig)
     for _ in range(6):
         page.goto(f"{url}/review/next")
         page.keyboard.type("nsBellis perennis\nr")

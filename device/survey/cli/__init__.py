@@ -14,7 +14,7 @@ COMMANDS = [
     LazyCommand("doctor", "doctor", "Check that the rig is ready."),
     LazyCommand("edit", "edit", "Correct frames, undoably."),
     LazyCommand("frames", "frames", "List the logged frames."),
-    LazyCommand("free", "upkeep", "Delete the photos that a hub has confirmed."),
+    LazyCommand("free", "upkeep", "Delete the photos that a hub proves it holds."),
     LazyCommand("hub", "hub", "Give rigs and people access, or take it away."),
     LazyCommand("model", "model", "Install a model, or show the one in use."),
     LazyCommand("plots", "plots", "Import and list sites and plots."),

@@ -73,7 +73,7 @@ from survey.workflows.capturing import CapturePlan, Source
 )
 @click.option(
     "--host",
-    help="For --serve: 0.0.0.0 shares it, with TLS and a login.  [default: 127.0.0.1]",
+    help="For --serve: 0.0.0.0 shares it, with TLS.  [default: 127.0.0.1]",
 )
 @click.option(
     "--port", type=click.IntRange(0, 65535), help="For --serve.  [default: 8750]"
@@ -150,7 +150,9 @@ def _field_screen(rig: Rig, settings: RigSettings) -> AbstractContextManager[obj
     routers = [field_routes(rig, screen), *office_routers(rig.survey)]
     server = Server(rig.survey, routers, settings.host, settings.port)
     say(f"The field screen is at {server.url}/field")
-    if server.secure:
+    if server.on_loopback:
+        say(f"Open this link to log in: {server.own_link}")
+    else:
         rig.survey.local.served_at = server.url
         # The link holds a token, which must not end up in a service's log.
         if sys.stderr.isatty():

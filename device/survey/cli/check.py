@@ -10,6 +10,7 @@ from survey.cli import options
 from survey.cli.printing import say
 from survey.errors import SurveyError
 from survey.records.salvage import Salvage
+from survey.records.status import name_frames
 from survey.workflows.checking import check_survey
 
 
@@ -44,8 +45,17 @@ def check(rebuild: bool, data: Path | None, as_json: bool) -> None:
             "give it one with `survey edit move`, then `survey recount`.",
             "yellow",
         )
+    if outcome.awaited_photos:
+        say(
+            f"No photo has arrived for {name_frames(outcome.awaited_photos)}. "
+            "Sync their rigs, to send them or to learn that they are lost.",
+            "yellow",
+        )
     if outcome.problems:
-        advice = "To mend a photo, offer a good copy to `survey capture --source`."
+        advice = (
+            "To mend a photo, sync with a copy that has it, "
+            "or offer a good one to `survey capture --source`."
+        )
         raise SurveyError("\n".join([*outcome.problems, advice]))
     if outcome.salvage and outcome.salvage.lost:
         raise SurveyError(

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
@@ -18,7 +19,8 @@ from survey.cli.records import open_survey
 from survey.errors import SurveyError
 from survey.records import tokens
 from survey.records.folder import SurveyFolder
-from survey.sync.pairing import Pairing
+from survey.sync.membership import learn_ids
+from survey.sync.pairing import Pairing, is_loopback
 
 DEFAULT_PORT = 8750
 
@@ -64,6 +66,7 @@ def pair(name: str, url: str | None, data: Path | None) -> None:
         url=address,
         fingerprint=fingerprint(survey.folder),
         token=tokens.issue_token(survey, tokens.Holder(name, "rig")),
+        survey_ids=learn_ids(survey),
     )
     click.echo(pairing.as_code())
 
@@ -110,13 +113,25 @@ def login_link(survey: SurveyFolder, name: str, address: str) -> str:
     return link
 
 
+def _is_private(url: str) -> bool:
+    """Tell whether what is sent to a URL is encrypted, or stays on this computer."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    on_loopback = is_loopback(parts.hostname or "")
+    return url.startswith("https://") or (parts.scheme == "http" and on_loopback)
+
+
 def _address(survey: SurveyFolder, url: str | None) -> str:
     """Return `--url`, or the address that was last served, or the default one."""
     with needing_hub_extra():
         from survey.web.server import url_of
 
-    if url and not url.startswith("https://"):
-        raise click.BadParameter("it must start with https://", param_hint="--url")
+    if url and not _is_private(url):
+        raise click.BadParameter(
+            "it must start with https://, or with http://127.0.0.1", param_hint="--url"
+        )
     address = url or survey.local.served_at
     if not address:
         address = url_of("0.0.0.0", DEFAULT_PORT, secure=True)

@@ -15,7 +15,7 @@ from survey.cli.records import open_survey
     "--host",
     default="127.0.0.1",
     show_default=True,
-    help="0.0.0.0 shares it, with TLS and tokens.",
+    help="0.0.0.0 shares it, with TLS.",
 )
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True
@@ -23,7 +23,7 @@ from survey.cli.records import open_survey
 @click.option(
     "--secure",
     is_flag=True,
-    help="Use TLS and tokens on loopback too, as on a shared computer.",
+    help="Use TLS on loopback too.",
 )
 @options.data
 def serve(host: str, port: int, secure: bool, data: Path | None) -> None:
@@ -36,6 +36,8 @@ def serve(host: str, port: int, secure: bool, data: Path | None) -> None:
     survey = open_survey(data, create=True)
     server = Server(survey, office_routers(survey), host, port, secure)
     say(f"Serving {survey.folder} at {server.url}")
+    if server.on_loopback:
+        say(f"Open this link to log in: {server.own_link}")
     if server.secure:
         survey.local.served_at = server.url
         say(

@@ -9,7 +9,13 @@ import click
 from survey.cli import options
 from survey.models.notices import FINDER_NAME
 from survey.names import printable
-from survey.records.status import Status, is_survey, open_database, read_status
+from survey.records.status import (
+    Status,
+    is_survey,
+    name_frames,
+    open_database,
+    read_status,
+)
 
 
 @click.command()
@@ -43,3 +49,10 @@ def _print_status(folder: Path, found: Status) -> None:
         f"Unsynced: {found.unsynced}\n"
         f"Model:    {model}"
     )
+    if found.awaited_photos:
+        click.echo(
+            f"Awaited:  {found.awaited_photos} photos that no rig has sent yet; "
+            "`survey check` names their frames"
+        )
+    if found.lost_photos:
+        click.echo(f"Lost:     no sound photo of {name_frames(found.lost_photos)}")

@@ -2,21 +2,19 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import NoReturn
 
 import click
-import rich.progress
-from rich.console import Console
 
 from survey.cli import options
 from survey.cli.printing import say
+from survey.cli.progress import progress_bars
 from survey.cli.records import open_survey
 from survey.errors import SurveyError
-from survey.sync.syncing import Progress, SyncOutcome
+from survey.sync.outcome import SyncOutcome
 from survey.workflows.syncing import pair_if_code, sync_once
 
 
@@ -37,6 +35,12 @@ from survey.workflows.syncing import pair_if_code, sync_once
     type=options.Between(1),
     help="Keep running, and sync every so many seconds that TARGET is in reach.",
 )
+@click.option(
+    "--join",
+    is_flag=True,
+    help="Make this survey and TARGET's one, although they have been separate. "
+    "They then share their plots and frames for good.",
+)
 @options.data
 @options.as_json
 def sync(
@@ -44,6 +48,7 @@ def sync(
     collect: bool,
     photos: bool,
     every_s: float | None,
+    join: bool,
     data: Path | None,
     as_json: bool,
 ) -> None:
@@ -56,15 +61,17 @@ def sync(
     survey = open_survey(data, create=True)
     if collect and not target:
         raise click.UsageError("--collect needs the stick's folder")
+    if join and every_s:
+        raise click.UsageError("--join is for one sync; leave out --every")
     if collect and not photos:
         raise click.UsageError(
             "--no-photos is for rigs; --collect takes in all that is on the stick"
         )
-    target = pair_if_code(survey, target)
+    target = pair_if_code(survey, target, join)
 
     def sync_with_progress() -> SyncOutcome:
-        with _progress_bars() as progress:
-            return sync_once(survey, target, collect, photos, progress)
+        with progress_bars() as progress:
+            return sync_once(survey, target, collect, photos, join, progress)
 
     if every_s:
         _keep_syncing(sync_with_progress, every_s, collect, as_json)
@@ -93,28 +100,6 @@ def _keep_syncing(
         time.sleep(every_s)
 
 
-@contextmanager
-def _progress_bars() -> Iterator[Progress]:
-    """Yield a function that shows progress in a terminal, with a bar for each step."""
-    console = Console(stderr=True)
-    bars = rich.progress.Progress(
-        *rich.progress.Progress.get_default_columns(),
-        rich.progress.MofNCompleteColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    tasks: dict[str, rich.progress.TaskID] = {}
-
-    def advance(step: str, done: int, total: int) -> None:
-        if step not in tasks:
-            tasks[step] = bars.add_task(step)
-        bars.update(tasks[step], completed=done, total=total)
-
-    with bars:
-        yield advance
-
-
 def _show(outcome: SyncOutcome, collected: bool, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(asdict(outcome)))
@@ -124,6 +109,8 @@ def _show(outcome: SyncOutcome, collected: bool, as_json: bool) -> None:
             f"{outcome.rows_sent} records sent, {outcome.rows_received} received; "
             f"{outcome.photos_sent} photos {verb}."
         )
+    if outcome.photos_mended:
+        say(f"{outcome.photos_mended} photos that were lost here are back.")
     if outcome.new_model:
         say(f"The model {outcome.new_model} passed its self-test, and is now in use.")
     for problem in outcome.problems:

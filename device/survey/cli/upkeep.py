@@ -6,27 +6,45 @@ import click
 
 from survey.cli import options
 from survey.cli.printing import say
+from survey.cli.progress import progress_bars
 from survey.cli.records import open_survey
 from survey.errors import SurveyError
 from survey.records.backup import back_up
 from survey.records.exchange import photos_in_state
-from survey.records.freeing import free_photos
+from survey.workflows.syncing import free_once
 
 
 @click.command()
+@click.argument("target", required=False)
 @options.data
-def free(data: Path | None) -> None:
-    """Delete this rig's copies of the photos that a hub has confirmed by hash."""
+def free(target: str | None, data: Path | None) -> None:
+    """Delete this rig's copies of the photos that the hub proves it holds.
+
+    TARGET is a hub's URL or a stick's folder, and must be in reach. By default it is
+    the one that was last synced with, or else the paired hub.
+    """
     survey = open_survey(data)
-    photos, size_bytes = free_photos(survey)
+    with progress_bars() as progress:
+        outcome = free_once(survey, target, progress)
     click.echo(
-        f"Freed {photos} photos ({size_bytes / 1e6:,.0f} MB). "
+        f"Freed {outcome.photos} photos ({outcome.size_bytes / 1e6:,.0f} MB). "
         f"There is room for about {survey.room_photos():,}."
     )
-    uncounted = photos_in_state(survey, "confirmed")
-    if uncounted:
+    if outcome.unproven:
         say(
-            f"{len(uncounted)} more are at the hub, but still to be counted here: "
+            f"{outcome.unproven} were kept, because a sound copy at the hub could not "
+            "be proved. The next sync mends that.",
+            "yellow",
+        )
+    if outcome.no_room:
+        say(
+            f"{outcome.no_room} were kept, because the stick is full. "
+            "Collect it at the hub, and free again."
+        )
+    uncounted = len(photos_in_state(survey, "confirmed")) - outcome.no_room
+    if uncounted > 0:
+        say(
+            f"{uncounted} more are at the hub, but still to be counted here: "
             "run `survey recount`, and free again."
         )
     unconfirmed = photos_in_state(survey, "held", "sent")

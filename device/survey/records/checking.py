@@ -1,16 +1,21 @@
-"""These checks look for damage to a survey folder's database and photos."""
+"""These checks look for damage to a survey folder's database, photos and model."""
 
 import sqlite3
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from survey.errors import Unwritable
+from survey.records import stock
 from survey.records.database import Database
 from survey.records.entries import KINDS
-from survey.records.folder import SurveyFolder, sha256
+from survey.records.folder import SurveyFolder, lost_model_message, sha256
+from survey.records.local_state import PhotoFault
+from survey.records.status import name_frames
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +47,10 @@ def database_problems(db: Database) -> Iterator[str]:
 
 
 def check_photos(survey: SurveyFolder) -> PhotoCheck:
-    """Compare the photo store with what the records say it holds."""
+    """Compare the photo store with what the records say it holds.
+
+    What is found is noted, so that `status` names it and the next sync mends it.
+    """
     sql = "SELECT id, suffix, state FROM frames JOIN photos ON frame_id = id"
     states = {
         survey.photo_path(frame_id, suffix): state
@@ -50,7 +58,12 @@ def check_photos(survey: SurveyFolder) -> PhotoCheck:
     }
     expected = [path for path, state in states.items() if state != "freed"]
     with ThreadPoolExecutor(4) as pool:
-        problems = [problem for problem in pool.map(photo_problem, expected) if problem]
+        found = dict(zip(expected, pool.map(photo_problem, expected), strict=True))
+    problems = [problem for problem in found.values() if problem]
+    findings = {path.stem: _fault(path, problem) for path, problem in found.items()}
+    # A disk that cannot be written to can still be checked.
+    with suppress(Unwritable):
+        stock.note_faults(survey, findings)
     unlogged = [
         path
         for path in sorted(survey.folder.glob("photos/*/[!.]*"))
@@ -62,6 +75,29 @@ def check_photos(survey: SurveyFolder) -> PhotoCheck:
         problems=problems,
         unlogged=unlogged,
     )
+
+
+def _fault(path: Path, problem: str | None) -> PhotoFault | None:
+    if not problem:
+        return None
+    return "damaged" if path.exists() else "missing"
+
+
+def lost_file_problems(survey: SurveyFolder) -> Iterator[str]:
+    """Yield a message for photos that are nowhere, and for a lost model file."""
+    nowhere = [
+        frame_id
+        for frame_id in stock.lost_photos(survey)
+        if not stock.should_be_here(survey, frame_id)
+    ]
+    if nowhere:
+        yield (
+            f"neither the rig nor the hub has the photo of {name_frames(nowhere)}; "
+            "look in a backup"
+        )
+    model = stock.lost_model(survey)
+    if model:
+        yield lost_model_message(model, survey.model_path(model.id))
 
 
 def photo_problem(path: Path) -> str | None:

@@ -41,15 +41,23 @@ def rows_for_rig(
     for position, writer, seq, kind, key in survey.db.execute(sql, kinds).fetchall():
         if holds(theirs, writer, seq):
             continue
-        if all_frames or kind in DESCRIPTIONS or _holds_frame(survey, theirs, key):
+        if all_frames or kind in DESCRIPTIONS or holds_frame(survey, theirs, key):
             rows = survey.db.execute(f"{_SELECT_ROWS} WHERE position = ?", [position])
             yield JournalRow(*rows.fetchall()[0])
 
 
-def _holds_frame(survey: SurveyFolder, theirs: Holdings, frame_id: str) -> bool:
+def holds_frame(survey: SurveyFolder, theirs: Holdings, frame_id: str) -> bool:
+    """Tell whether another copy has logged a frame."""
     sql = "SELECT writer, seq FROM journal WHERE key = ? AND +kind = 'frame'"
     rows = survey.db.execute(sql, [frame_id]).fetchall()
     return any(holds(theirs, writer, seq) for writer, seq in rows)
+
+
+def first_frame_row(survey: SurveyFolder, frame_id: str) -> JournalRow | None:
+    """Return the row through which this copy first learnt of a frame."""
+    sql = f"{_SELECT_ROWS} WHERE key = ? AND +kind = 'frame' ORDER BY +position LIMIT 1"
+    rows = survey.db.execute(sql, [frame_id]).fetchall()
+    return JournalRow(*rows[0]) if rows else None
 
 
 def suffix_of(survey: SurveyFolder, frame_id: str) -> str | None:
@@ -71,6 +79,12 @@ def photos_in_state(
         SELECT id, suffix FROM photos CROSS JOIN frames ON id = frame_id
         WHERE {condition} ORDER BY clock"""
     return dict(survey.db.execute(sql, states).fetchall())
+
+
+def has_photos_in_state(survey: SurveyFolder, *states: PhotoState) -> bool:
+    """Tell whether any photo is in one of these states."""
+    sql = f"SELECT 1 FROM photos WHERE state IN ({placeholders(states)}) LIMIT 1"
+    return bool(survey.db.value(sql, states))
 
 
 def change_photo_states(

@@ -33,9 +33,9 @@ PhotoState = Literal["held", "sent", "confirmed", "freed", "collected"]
 
 - held: it is only here.
 - sent: it is here and on a stick.
-- confirmed: it is here, and a hub has verified its own copy by hash.
-- freed: it was confirmed, and has been deleted here.
-- collected: this copy is a hub, and received it from a rig.
+- confirmed: it is here, and a hub had a sound copy at the last sync.
+- freed: another copy was proved sound, and it has been deleted here.
+- collected: it came from a rig. A relay passes it on as if it were held.
 """
 
 MIN_RESERVE_BYTES = 16 << 20
@@ -176,10 +176,14 @@ class SurveyFolder:
         return self.db.value("SELECT state FROM photos WHERE frame_id = ?", [frame_id])
 
     def set_photo_state(self, frame_id: str, state: PhotoState) -> None:
+        """Record the state of a photo that has just been stored, and so is not lost."""
         with self.db.transaction():
             self.db.execute(
                 "INSERT OR REPLACE INTO photos VALUES (?, ?)", [frame_id, state]
             )
+            lost = self.local.lost_photos or {}
+            if lost.pop(frame_id, None):
+                self.local.lost_photos = lost
 
     def new_places(self, site: str, plot: str) -> list[Entry]:
         """Return an entry for the site and for the plot, each only if it is new."""
@@ -208,19 +212,19 @@ class SurveyFolder:
         return self.folder / "models" / f"{model_id}.wfm"
 
     def model_file(self) -> ModelFile:
-        """Load the most preferred model whose file is here, or the built-in one."""
-        for model in current.models_by_preference(self.db):
-            path = self.model_path(model.id)
-            if not path.exists():
-                continue
-            file = ModelFile.load(path)
-            if file.id != model.id:
-                raise SurveyError(
-                    f"{file.path} is damaged; "
-                    "install it again with `survey model install`"
-                )
-            return file
-        return ModelFile.load(BUILT_IN)
+        """Load the current model, or the built-in one if there is no real model.
+
+        No other model ever stands in for a real one whose file is lost.
+        """
+        model = self.current_model()
+        if not model:
+            return ModelFile.load(BUILT_IN)
+        path = self.model_path(model.id)
+        if has_hash(path, model.id):
+            return ModelFile.load(path)
+        if model.trial_only:
+            return ModelFile.load(BUILT_IN)
+        raise SurveyError(lost_model_message(model, path))
 
     def install_model(self, file: ModelFile) -> None:
         """Make this the current model. It must have passed its self-test."""
@@ -244,6 +248,14 @@ class SurveyFolder:
             # The description syncs, and the choice stays in this copy.
             description = choice.model_copy(update={"chosen": False})
             self.add(description, choice)
+
+
+def lost_model_message(model: ModelEntry, path: Path) -> str:
+    """Return the message that a model's file is lost, with the ways to mend that."""
+    return (
+        f"the file of the current model, {model.name}, is missing or damaged: {path}; "
+        "fetch it with `survey sync`, or install it again with `survey model install`"
+    )
 
 
 def sha256(data: bytes) -> str:

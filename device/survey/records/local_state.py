@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from survey.records.database import Database
 
 T = TypeVar("T")
+PhotoFault = Literal["missing", "damaged"]
 
 
 class _Stored(Generic[T]):
@@ -50,6 +51,16 @@ class LocalState:
     """This is the URL at which this copy's server last ran."""
     hub_model = _Stored("hub_model", str)
     """This is the id of the last model that was installed from a hub."""
+    survey_ids = _Stored[list[str]]("survey_ids", list)
+    """These are the ids that the survey goes by, as `sync/membership.py` explains."""
+    has_hub = _Stored("has_hub", bool)
+    """This is True once this copy has synced with a hub, or with a hub's stick."""
+    last_peer = _Stored("last_peer", str)
+    """This is the hub's URL or the stick's folder that this copy last synced with."""
+    own_receipts = _Stored[list[str]]("own_receipts", list)
+    """These are the ids of the latest receipts that this copy left on sticks."""
+    lost_photos = _Stored[dict[str, PhotoFault]]("lost_photos", dict)
+    """These are the frames whose photo is known to be lost, as `stock.py` explains."""
 
     def __init__(self, db: Database) -> None:
         self.db = db

@@ -5,11 +5,15 @@ It imports very little, not even pydantic, so that `survey status` answers at on
 
 import json
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from survey.errors import DamagedDatabase, SurveyError
 from survey.records.database import Database
+from survey.records.local_state import LocalState
+
+MAX_FRAMES_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +26,25 @@ class Status:
     waiting: int = 0
     left_out: int = 0
     unsynced: int = 0
-    """This many frames have a photo that has not left this device."""
+    """This many frames have a photo that has not left this device.
+
+    The photos that it took in from rigs count too, if it has a hub of its own.
+    """
     model: str | None = None
     trial_only: bool = False
+    awaited_photos: int = 0
+    """This many frames have arrived from a rig without their photo, so far."""
+    lost_photos: tuple[str, ...] = ()
+    """No sound photo of these frames was found by the last check, sync or free."""
+
+
+def name_frames(frame_ids: Collection[str]) -> str:
+    """Return words such as "2 frames: 3f2a9c01b7de, 90c1e44a0d52" for a message."""
+    names = [frame_id[:12] for frame_id in sorted(frame_ids)[:MAX_FRAMES_NAMED]]
+    if len(frame_ids) > MAX_FRAMES_NAMED:
+        names.append("and more, which --json lists")
+    noun = "frame" if len(frame_ids) == 1 else "frames"
+    return f"{len(frame_ids):,} {noun}: {', '.join(names)}"
 
 
 def is_survey(folder: Path) -> bool:
@@ -81,13 +101,30 @@ def read_status(db: Database) -> Status:
             left_out += frames
     choices = model_choices(db)
     model = json.loads(choices[0]) if choices else {}
+    local = LocalState(db)
+    lost = local.lost_photos or {}
     return Status(
         frames=sum(by_status.values()),
         counted=by_status["counted"],
         not_assessed=by_status["not_assessed"],
         waiting=by_status["waiting"],
         left_out=left_out,
-        unsynced=db.value("SELECT count(*) FROM photos WHERE state = 'held'"),
+        unsynced=_unsynced(db, is_relay=bool(local.last_peer)),
         model=model.get("name"),
         trial_only=model.get("trial_only", False),
+        awaited_photos=sum(by_status.values()) - _arrived_or_lost(db, lost),
+        lost_photos=tuple(sorted(lost)),
     )
+
+
+def _unsynced(db: Database, is_relay: bool) -> int:
+    sql = "SELECT count(*) FROM photos WHERE state = ?"
+    states = ["held", "collected"] if is_relay else ["held"]
+    return sum(db.value(sql, [state]) for state in states)
+
+
+def _arrived_or_lost(db: Database, lost: Collection[str]) -> int:
+    sql = """
+        SELECT (SELECT count(*) FROM photos) + count(*) FROM json_each(?)
+        WHERE value NOT IN (SELECT frame_id FROM photos)"""
+    return db.value(sql, [json.dumps(list(lost))])

@@ -17,6 +17,7 @@ from survey.models.file import ModelFile
 from survey.records.assessing import Assessor
 from survey.records.current import FrameState
 from survey.records.folder import SurveyFolder
+from survey.records.stock import lost_model
 from survey.records.tallies import not_assessed
 
 NICENESS = 10
@@ -52,13 +53,14 @@ class CountingQueue(threading.Thread):
     def __init__(
         self,
         survey: SurveyFolder,
-        model: ModelFile,
+        model: ModelFile | None,
         backend: str,
         threshold: float | None,
         problem: Callable[[str], None],
     ) -> None:
         super().__init__(daemon=True)
         self.survey = survey
+        # None stands for the survey's model, if its file was lost at the start.
         self.model = model
         self.backend = backend
         self.threshold = threshold
@@ -109,9 +111,11 @@ class CountingQueue(threading.Thread):
 
     def _count_all(self) -> None:
         survey = self.survey
-        assessor = self._load(self.model)
-        if self.model.id != survey.model_file().id or not survey.current_model():
-            survey.install_model(self.model)
+        model = self.model or survey.model_file()
+        assessor = self._load(model)
+        has_model = survey.current_model() and not lost_model(survey)
+        if not has_model or model.id != survey.model_file().id:
+            survey.install_model(model)
         backlog = deque([*survey.waiting(), *_to_try_again(survey)])
         self.ready.set()
 

@@ -13,6 +13,7 @@ from survey.records.corrections import Edit
 from survey.records.entries import Frame, Plot
 from survey.records.folder import SurveyFolder, sha256
 from survey.records.plot_list import far_from
+from survey.records.stock import lost_photos
 from survey.rig.footprints import footprint_of, height_of, pose_doubts
 from survey.rig.repeats import RepeatFinder
 from survey.rig.sensors import Moment, device_time
@@ -122,7 +123,8 @@ class Intake:
 
     def _mend_stored_photo(self, frame: Frame, photo: bytes) -> None:
         """Store a logged frame's photo again, if its file is missing or damaged."""
-        if self.survey.photo_state(frame.frame_id) == "freed":
+        freed = self.survey.photo_state(frame.frame_id) == "freed"
+        if freed and frame.frame_id not in lost_photos(self.survey):
             return
         path = self.survey.photo_path(frame.frame_id, frame.suffix)
         if path.exists() and path.read_bytes() == photo:

@@ -12,7 +12,7 @@ from survey.records.folder import sha256
 from survey.records.holdings import Holdings, as_holdings, runs_of
 from survey.records.journal import JournalRow
 from survey.sync.pairing import Pairing, is_loopback
-from survey.sync.protocol import BadPhoto, Parcel, Unreachable
+from survey.sync.protocol import BadPhoto, Parcel, Unreachable, read_photo
 
 TIMEOUT = httpx.Timeout(120, connect=10)
 BAD_PHOTO_STATUS = 422
@@ -21,7 +21,7 @@ BAD_PHOTO_STATUS = 422
 class HubClient:
     """This `Peer` is a hub on the network.
 
-    It needs HTTPS and a pairing, unless the hub runs on this same computer.
+    It needs a pairing, and HTTPS unless the hub runs on this same computer.
     """
 
     def __init__(self, address: str, pairing: Pairing | None) -> None:
@@ -33,25 +33,27 @@ class HubClient:
             raise SurveyError(
                 f"{address} is not a hub's address, which looks like https://HOST:PORT"
             )
+        if url.scheme == "http" and not is_loopback(url.host):
+            raise SurveyError(
+                f"{address} is not encrypted, and plot positions must not travel so; "
+                "use https://"
+            )
+        # A token that was issued for TLS must not go to whoever listens without it.
+        if not pairing or (url.scheme == "http" and pairing.url.startswith("https")):
+            raise SurveyError(
+                f"this rig is not paired with {address}; run `survey hub pair NAME "
+                f"--url {address}` on the hub, and give its code to `survey sync`"
+            )
+        self.name = f"the hub at {address}"
         self.address = address
-        headers = {"X-Survey": "sync"}
+        self._survey_ids: list[str] = []
+        headers = {"X-Survey": "sync", "Authorization": f"Bearer {pairing.token}"}
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if url.scheme == "https" and pairing:
+        if url.scheme == "https":
             # The certificate is pinned, so the hub may be reached under any name.
             context.check_hostname = False
             context.load_verify_locations(
                 cadata=self._pinned_certificate(url, pairing.fingerprint)
-            )
-            headers["Authorization"] = f"Bearer {pairing.token}"
-        elif url.scheme == "https":
-            raise SurveyError(
-                "this rig is not paired; run `survey hub pair` on the hub, "
-                "and give its code to `survey sync`"
-            )
-        elif not is_loopback(url.host):
-            raise SurveyError(
-                f"{address} is not encrypted, and plot positions must not travel so; "
-                "use https://"
             )
         self.http = httpx.Client(
             base_url=url,
@@ -98,7 +100,13 @@ class HubClient:
         return Parcel.unpack(self._request("POST", path, content=parcel.packed()))
 
     def greet(self, ours: Holdings) -> Parcel:
-        return self._ask("greet", Parcel(holdings={writer: [] for writer in ours}))
+        greeting = self._ask("greet", Parcel(holdings={writer: [] for writer in ours}))
+        self._survey_ids = greeting.survey_ids or []
+        return greeting
+
+    def join(self, survey_ids: list[str]) -> None:
+        if survey_ids != self._survey_ids:
+            self._ask("join", Parcel(survey_ids=survey_ids))
 
     def push(self, rows: Sequence[JournalRow]) -> None:
         self._ask("push", Parcel(rows=list(rows)))
@@ -113,13 +121,19 @@ class HubClient:
             ours = as_holdings(runs_of(ours) + received)
 
     def model(self, model_id: str) -> bytes:
-        return self._request("GET", "model")
+        return self._request("GET", f"models/{model_id}")
+
+    def send_model(self, path: Path) -> None:
+        self._request("PUT", "model", content=path.read_bytes())
+
+    def wanted_photos(self, ours: Holdings) -> list[str]:
+        return self._ask("wanted", Parcel(holdings=ours)).wanted
 
     def ask_photos(self, frame_ids: Sequence[str]) -> Parcel:
         return self._ask("photos", Parcel(arrived=dict.fromkeys(frame_ids, 0)))
 
     def send_photo(self, path: Path, offset: int) -> bool:
-        data = path.read_bytes()
+        data = read_photo(path)
         offset = min(offset, len(data))
         try:
             self._request(
@@ -134,6 +148,16 @@ class HubClient:
             # The part that had arrived earlier may be the damaged one, so start again.
             return self.send_photo(path, 0)
         return True
+
+    def report_lacking(self, frame_ids: list[str]) -> list[str]:
+        return self._ask("lacking", Parcel(lost=frame_ids)).lost
+
+    def fetch_photo(self, frame_row: JournalRow) -> bytes:
+        request = Parcel(rows=[frame_row]).packed()
+        return self._request("POST", "lost-photo", content=request)
+
+    def prove_photos(self, paths: Sequence[Path]) -> Parcel:
+        return self._ask("prove", Parcel(wanted=[path.stem for path in paths]))
 
     def close(self) -> None:
         self.http.close()

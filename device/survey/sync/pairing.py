@@ -10,6 +10,7 @@ from survey.durable import write_durably
 from survey.errors import SurveyError
 
 PREFIX = "survey-pair:"
+FILE_NAME = "pairing.json"
 
 
 class Pairing(BaseModel):
@@ -18,6 +19,8 @@ class Pairing(BaseModel):
     url: str
     fingerprint: str
     token: str
+    survey_ids: list[str] = []
+    """These are the ids that the hub's survey had when the code was made."""
 
     def as_code(self) -> str:
         encoded = base64.urlsafe_b64encode(self.model_dump_json().encode())
@@ -36,14 +39,17 @@ class Pairing(BaseModel):
             ) from error
 
     def save(self, folder: Path) -> None:
-        write_durably(
-            folder / "pairing.json", self.model_dump_json().encode(), private=True
-        )
+        write_durably(folder / FILE_NAME, self.model_dump_json().encode(), private=True)
+
+    @staticmethod
+    def forget(folder: Path) -> None:
+        """Delete a survey folder's pairing."""
+        (folder / FILE_NAME).unlink()
 
     @classmethod
     def load(cls, folder: Path) -> "Pairing | None":
         """Return a survey folder's pairing, or None if it has not been paired."""
-        path = folder / "pairing.json"
+        path = folder / FILE_NAME
         if not path.exists():
             return None
         try:

@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Protocol
 
@@ -25,6 +25,9 @@ MAX_PARCEL_BYTES = 64 << 20
 
 Number = Annotated[int, Field(ge=0, lt=2**53)]
 Writer = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+SurveyId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+Progress = Callable[[str, int, int], None]
+"""This callback is told what is being sent, how many are done, and the total."""
 
 
 class Unreachable(SurveyError):
@@ -49,8 +52,18 @@ class Parcel(BaseModel):
     holdings: dict[Writer, list[tuple[Number, Number]]] = {}
     rows: list[tuple[Writer, Number, Number, str, str, str]] = []
     model_id: Hash | None = None
+    model_lost: bool = False
+    """The hub's own file of that model is missing or damaged."""
+    survey_ids: list[SurveyId] | None = None
+    """These name the survey. A stick that belongs to no survey yet gives None."""
+    receipt_id: str | None = None
+    """A copy knows by this whether it wrote a stick's receipt itself."""
     confirmed: list[Hash] = []
     """The hub holds these photos, and has verified them by hash."""
+    wanted: list[Hash] = []
+    """The hub has logged these frames, and has no sound photo of them."""
+    lost: list[Hash] = []
+    """Of the wanted photos, these are not just still on their way."""
     arrived: dict[Hash, Number] = {}
     """The other side still needs these photos, and has this many bytes of each."""
 
@@ -117,8 +130,14 @@ def _is_sound(row: JournalRow) -> bool:
 class Peer(Protocol):
     """A peer is what a rig syncs with: a `HubClient` or a `Stick`."""
 
+    name: str
+    """Messages call the peer by this name."""
+
     def greet(self, ours: Holdings) -> Parcel:
-        """Return its `holdings` of our writers, and the `model_id` for rigs to use."""
+        """Return its `holdings` of our writers, its `survey_ids` and its `model_id`."""
+
+    def join(self, survey_ids: list[str]) -> None:
+        """Tell it all the ids that our survey goes by."""
 
     def push(self, rows: Sequence[JournalRow]) -> None:
         """Send it rows that it lacks."""
@@ -129,11 +148,37 @@ class Peer(Protocol):
     def model(self, model_id: str) -> bytes:
         """Return the model file, which the caller must check against its id."""
 
+    def send_model(self, path: Path) -> None:
+        """Send it the model file that it has lost."""
+
+    def wanted_photos(self, ours: Holdings) -> list[str]:
+        """Return the frames of ours that the hub has no sound photo of."""
+
     def ask_photos(self, frame_ids: Sequence[str]) -> Parcel:
         """Return which photos are `confirmed`, and what has `arrived` of the others."""
 
     def send_photo(self, path: Path, offset: int) -> bool:
         """Send a photo from this byte on, and tell whether a hub has confirmed it."""
+
+    def report_lacking(self, frame_ids: list[str]) -> list[str]:
+        """Say that we lack these too, and return those that the hub takes as lost."""
+
+    def fetch_photo(self, frame_row: JournalRow) -> bytes:
+        """Return a frame's photo, which the caller must check against its id."""
+
+    def prove_photos(self, paths: Sequence[Path]) -> Parcel:
+        """Hash its own copies of these photos now, so that ours can be deleted.
+
+        The sound ones are `confirmed`, and those that the hub lacks are `wanted`.
+        """
+
+
+def read_photo(path: Path) -> bytes:
+    """Read a photo that is to be sent, or raise `BadPhoto`."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadPhoto(f"{path}: {error.strerror}") from error
 
 
 def batches(rows: Iterable[JournalRow]) -> Iterator[list[JournalRow]]:

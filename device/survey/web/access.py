@@ -7,9 +7,9 @@ from fastapi import APIRouter, Body, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
 from survey.records.folder import SurveyFolder
-from survey.records.tokens import holder_of
+from survey.records.tokens import issue_token
 from survey.reports.templating import TEMPLATES
-from survey.web.guard import COOKIE
+from survey.web.guard import Logins, cookie_name
 from survey.web.templating import page
 
 STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
@@ -36,14 +36,18 @@ def access_routes(survey: SurveyFolder) -> APIRouter:
     def log_in(
         request: Request, response: Response, token: Annotated[str, Body(embed=True)]
     ) -> dict[str, str]:
-        holder = holder_of(survey, token)
+        logins: Logins = request.app.state.logins
+        holder = logins.holder_of(token)
         if not holder or holder.role != "person":
             raise HTTPException(401, "That code is wrong, or has been revoked.")
+        if logins.is_own(token):
+            # The printed link dies with the server, but the browser stays logged in.
+            token = issue_token(survey, holder)
         response.set_cookie(
-            COOKIE,
+            cookie_name(request),
             token,
             max_age=COOKIE_LIFETIME_S,
-            secure=True,
+            secure=request.url.scheme == "https",
             httponly=True,
             samesite="lax",
         )

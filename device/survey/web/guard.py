@@ -1,6 +1,7 @@
 """Access control. Every request passes through the guard before it reaches a route."""
 
 import getpass
+import secrets
 from dataclasses import dataclass
 
 from starlette.datastructures import MutableHeaders
@@ -9,12 +10,12 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from survey.imaging.photo import MAX_PHOTO_BYTES
+from survey.models.file import MAX_MODEL_BYTES
 from survey.records.folder import SurveyFolder
 from survey.records.tokens import Holder, holder_of
 from survey.sync.pairing import is_loopback
 from survey.sync.protocol import MAX_PARCEL_BYTES
 
-COOKIE = "survey-token"
 PUBLIC = ("/login", "/static/login.js", "/static/app.css")
 """Logging in needs these paths. None of them says anything about the survey."""
 MAX_PAGE_REQUEST_BYTES = 1 << 20
@@ -33,6 +34,35 @@ HEADERS = {
 
 
 @dataclass(frozen=True, slots=True)
+class Logins:
+    """This knows who may use a server: the holders of tokens, and whoever started it."""
+
+    survey: SurveyFolder
+    own_token: str
+    """This token is stored nowhere, and lasts only as long as the server runs."""
+
+    def is_own(self, token: str) -> bool:
+        """Tell whether a token is that of the user who started the server."""
+        return secrets.compare_digest(token.encode(), self.own_token.encode())
+
+    def holder_of(self, token: str) -> Holder | None:
+        """Return whose token this is, or None if it is nobody's."""
+        if self.is_own(token):
+            return Holder(getpass.getuser(), "person")
+        return holder_of(self.survey, token)
+
+
+def cookie_name(request: Request) -> str:
+    """Return the name of the cookie that holds a browser's token.
+
+    A browser shares cookies among ports, and several surveys may be served on loopback.
+    """
+    if request.url.scheme == "https":
+        return "survey-token"
+    return f"survey-token-{request.url.port}"
+
+
+@dataclass(frozen=True, slots=True)
 class Guard:
     """ASGI middleware that checks each request, and adds security headers.
 
@@ -40,8 +70,7 @@ class Guard:
     """
 
     app: ASGIApp
-    survey: SurveyFolder
-    needs_token: bool
+    logins: Logins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -54,22 +83,13 @@ class Guard:
             return
         request = Request(scope)
         refusal = (
-            self._refuse_other_host(request)
+            _refuse_other_host(request)
             or _refuse_other_page(request)
             or self._refuse_unauthorised(request)
             or _refuse_too_large(request)
         )
         respond = refusal or self.app
         await respond(scope, receive, send_with_headers)
-
-    def _refuse_other_host(self, request: Request) -> Response | None:
-        """Keep a server without tokens from a proxy, and from DNS rebinding."""
-        if self.needs_token or is_loopback(request.url.hostname or ""):
-            return None
-        return PlainTextResponse(
-            "This server answers only to localhost; start it with --host to share it.",
-            403,
-        )
 
     def _refuse_unauthorised(self, request: Request) -> Response | None:
         path = request.scope["path"]
@@ -88,11 +108,18 @@ class Guard:
         return None
 
     def _sender(self, request: Request) -> Holder | None:
-        """Return the holder of the request's token, or without tokens, this user."""
-        if not self.needs_token:
-            return Holder(getpass.getuser(), "person")
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        return holder_of(self.survey, bearer or request.cookies.get(COOKIE, ""))
+        cookie = request.cookies.get(cookie_name(request), "")
+        return self.logins.holder_of(bearer or cookie)
+
+
+def _refuse_other_host(request: Request) -> Response | None:
+    """Keep a server without TLS from a proxy, and from DNS rebinding."""
+    if request.url.scheme == "https" or is_loopback(request.url.hostname or ""):
+        return None
+    return PlainTextResponse(
+        "This server answers only to localhost; start it with --host to share it.", 403
+    )
 
 
 def _refuse_other_page(request: Request) -> Response | None:
@@ -126,6 +153,8 @@ def _refuse_too_large(request: Request) -> Response | None:
 def _body_limit_bytes(path: str) -> int:
     if path.startswith("/sync/photos/"):
         return MAX_PHOTO_BYTES
+    if path == "/sync/model":
+        return MAX_MODEL_BYTES
     if path.startswith("/sync/"):
         return MAX_PARCEL_BYTES
     return MAX_PAGE_REQUEST_BYTES

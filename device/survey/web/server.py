@@ -1,5 +1,6 @@
 """Assembling the web app, and serving it."""
 
+import secrets
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,23 +18,24 @@ from survey.sync.client import BAD_PHOTO_STATUS
 from survey.sync.hub import Hub
 from survey.sync.pairing import is_loopback
 from survey.sync.protocol import BadPhoto
-from survey.web.guard import Guard
+from survey.web.guard import Guard, Logins
 from survey.web.sync_routes import sync_routes
 from survey.web.tls import certificate_file
 
 
 def create_app(
-    survey: SurveyFolder, routers: Sequence[APIRouter], needs_token: bool
+    survey: SurveyFolder, routers: Sequence[APIRouter], own_token: str
 ) -> Guard:
     """Return the ASGI app: the sync routes and `routers`, behind the guard."""
     app = FastAPI(openapi_url=None)
     for router in (sync_routes(Hub(survey)), *routers):
         app.include_router(router)
+    app.state.logins = Logins(survey, own_token)
     app.state.has_field_screen = any(router.tags == ["field"] for router in routers)
 
     for kind in (SurveyError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _error_response)
-    return Guard(app, survey, needs_token)
+    return Guard(app, app.state.logins)
 
 
 def _error_response(_request: Request, error: Exception) -> PlainTextResponse:
@@ -48,8 +50,8 @@ def _error_response(_request: Request, error: Exception) -> PlainTextResponse:
 class Server:
     """A web server for a survey. It binds its port as soon as it is created.
 
-    On any address but loopback it is always secure: it uses TLS, and every request
-    needs a token.
+    Every request needs a token. On any address but loopback it is always secure,
+    which means that it uses TLS.
     """
 
     def __init__(
@@ -60,11 +62,15 @@ class Server:
         port: int,
         secure: bool = False,
     ) -> None:
-        self.secure = secure or not is_loopback(host)
+        self.on_loopback = is_loopback(host)
+        self.secure = secure or not self.on_loopback
         self.socket = _listen(host, port)
         self.url = url_of(host, self.socket.getsockname()[1], self.secure)
+        self.own_token = secrets.token_urlsafe(24)
+        # A browser does not send what follows the #, so the token enters no log.
+        self.own_link = f"{self.url}/login#{self.own_token}"
         config = uvicorn.Config(
-            create_app(survey, routers, self.secure),
+            create_app(survey, routers, self.own_token),
             lifespan="off",
             log_level="warning",
             proxy_headers=False,

@@ -19,6 +19,7 @@ from survey.records.flowers import near_threshold
 from survey.records.folder import SurveyFolder
 from survey.records.plot_list import in_order, next_plot, plot_named
 from survey.records.status import read_status
+from survey.records.stock import lost_model
 from survey.rig import wiring
 from survey.rig.cameras import RigCamera, is_camera
 from survey.rig.cameras.base import Camera
@@ -116,7 +117,7 @@ def open_rig(
     suits a command but not a library.
     """
     survey.require_kind(plan.is_demo)
-    model = ModelFile.load(plan.model) if plan.model else survey.model_file()
+    model = _model_to_count_with(survey, plan)
     with ExitStack() as stack:
         stack.enter_context(capture_lock(survey.folder))
         camera = None
@@ -195,17 +196,24 @@ def frame_result(survey: SurveyFolder, saved: Saved, state: FrameState) -> Photo
     )
 
 
+def _model_to_count_with(survey: SurveyFolder, plan: CapturePlan) -> ModelFile | None:
+    """Return the plan's model or the survey's, or None if the survey's is lost."""
+    if plan.model:
+        return ModelFile.load(plan.model)
+    return None if lost_model(survey) else survey.model_file()
+
+
 def _assemble(
     survey: SurveyFolder,
     plan: CapturePlan,
     listener: Listener,
-    model: ModelFile,
+    model: ModelFile | None,
     camera: Camera | None,
 ) -> Rig:
     intake = Intake(
         survey,
         plan.settings,
-        coarsest_pixels_per_m2=model.card.coarsest_pixels_per_m2,
+        coarsest_pixels_per_m2=model.card.coarsest_pixels_per_m2 if model else 0,
         area_m2=plan.area_m2,
         habitat=plan.habitat,
         notes=plan.notes,
@@ -249,9 +257,11 @@ def _start_counting(queue: CountingQueue, plan: CapturePlan) -> None:
     """Start the counting thread, and unless the rig is in the field, wait for it.
 
     In the field, a model that loads slowly or not at all must not cost the day's
-    photos. A model or back end that the user has named must work.
+    photos. A model or back end that the user has named must work. A lost model
+    file never stops photos from being saved.
     """
-    if plan.waits_for_triggers and not plan.model and plan.backend == "auto":
+    in_the_field = plan.waits_for_triggers and not plan.model and plan.backend == "auto"
+    if in_the_field or not queue.model:
         # Once the queue is ready, it reports a failure to the listener.
         queue.ready.set()
         queue.start()

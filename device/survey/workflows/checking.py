@@ -6,11 +6,17 @@ from pathlib import Path
 
 from survey.durable import PARTIAL_SUFFIX
 from survey.errors import DamagedDatabase, NotAssessed, SurveyError
-from survey.records.checking import check_photos, database_problems, photo_problem
+from survey.records.checking import (
+    check_photos,
+    database_problems,
+    lost_file_problems,
+    photo_problem,
+)
 from survey.records.entries import RECOVERED_NOTE
 from survey.records.folder import SurveyFolder
 from survey.records.plot_list import plot_named
 from survey.records.salvage import Salvage, salvage
+from survey.records.stock import awaited_photos, lost_photos
 from survey.rig.intake import Intake
 from survey.rig.lock import capture_lock
 from survey.rig.settings import load_settings
@@ -30,6 +36,10 @@ class CheckOutcome:
     problems: list[str] = field(default_factory=list)
     salvage: Salvage | None = None
     """What was done about a damaged database."""
+    awaited_photos: list[str] = field(default_factory=list)
+    """The ids of the frames that have arrived from a rig without their photo."""
+    lost_photos: list[str] = field(default_factory=list)
+    """The ids of the frames of which no sound photo is known."""
 
 
 def check_survey(folder: Path, rebuild: bool = False) -> CheckOutcome:
@@ -73,6 +83,9 @@ def _check_files(survey: SurveyFolder) -> CheckOutcome:
     except (SurveyError, OSError) as error:
         if photos.unlogged:
             outcome.problems.append(f"unlogged photos were not taken in: {error}")
+    outcome.problems += lost_file_problems(survey)
+    outcome.awaited_photos = awaited_photos(survey)
+    outcome.lost_photos = sorted(lost_photos(survey))
     return outcome
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from survey.counting.counter import View
-from survey.errors import NotAssessed, PassingFault, SurveyError
+from survey.errors import NotAssessed, PassingFault
 from survey.imaging.prefetch import prefetch
 from survey.models.backends import load_model
 from survey.models.file import ModelFile
@@ -97,7 +97,7 @@ class Recount:
         cls, survey: SurveyFolder, scope: Scope, model: Path | None, backend: str
     ) -> "Recount":
         """Choose the frames, and install `model` or else use the survey's own."""
-        file = ModelFile.load(model) if model else _current_model_file(survey)
+        file = ModelFile.load(model) if model else survey.model_file()
         changes = RecountChanges(file.card.name)
         changes.notice = file.card.notice
         frame_ids = []
@@ -125,18 +125,6 @@ class Recount:
         if photo_problem(self.survey.photo_of(state)):
             return None
         return self.assessor.view_frame(self.survey, state)
-
-
-def _current_model_file(survey: SurveyFolder) -> ModelFile:
-    """Return the survey's model file, and never an older one in its place."""
-    file = survey.model_file()
-    current = survey.current_model()
-    if current and current.id != file.id and not current.trial_only:
-        raise SurveyError(
-            f"the file of the current model, {current.name}, "
-            f"is not in {survey.folder}; give it with --model"
-        )
-    return file
 
 
 def _as_last_shown(state: FrameState) -> FrameState:

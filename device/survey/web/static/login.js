@@ -16,3 +16,5 @@ document.querySelector("form").onsubmit = (event) => {
   logIn(document.querySelector("input").value);
 };
 if (location.hash) logIn(location.hash);
+// A link that is opened in a tab which already shows this page does not load it again.
+onhashchange = () => logIn(location.hash);
