@@ -1,6 +1,7 @@
 """Shared by the tests: running commands, and making photos and records."""
 
 import json
+import math
 from datetime import datetime, timedelta, timezone
 
 from click.testing import CliRunner
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 from survey.cli import main
 from survey.demo.meadow import render, scatter
 from survey.models.file import BUILT_IN, ModelFile, pack
+from survey.records.corrections import Edit
 from survey.records.entries import Count, Frame
 from survey.records.folder import sha256
 from survey.records.journal import JournalRow
@@ -107,6 +109,17 @@ def log(survey, photo, counts=None, **fields):
         frame, *([] if counts is None else [count_entry(frame.frame_id, counts)])
     )
     return frame.frame_id
+
+
+def fix_flower(survey, frame_id, at, new_box, species, author="ana"):
+    """Fix the flower that is nearest to the box `at`, or with None, add one."""
+    state = survey.existing(frame_id)
+    flower_id = None
+    if at:
+        flower_id = min(state.flowers, key=lambda flower: math.dist(flower.box, at)).id
+    edit = Edit(survey, author)
+    edit.fix_flower(state, flower_id, new_box, species)
+    return edit
 
 
 def exchange(*copies):

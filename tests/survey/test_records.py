@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from helpers import MODEL_ID, NOON, box, count_entry, frame_entry, log
+from helpers import MODEL_ID, NOON, box, count_entry, fix_flower, frame_entry, log
 from survey.errors import SurveyError
 from survey.records import browsing
 from survey.records.corrections import Edit
@@ -32,7 +32,7 @@ def derived(survey):
             tuple(row)
             for row in survey.db.execute(f"SELECT * FROM {table} ORDER BY 1, 2")
         ]
-        for table in ("frames", "frame_counts")
+        for table in ("frames", "frame_counts", "conflicts")
     ]
 
 
@@ -75,10 +75,9 @@ def test_places_that_differ_in_case_or_spacing_are_one(survey):
 
 def test_corrections_to_flowers_survive_a_recount_without_doubling(survey):
     frame = log(survey, b"1", {"daisy": 3})
-    edit = Edit(survey, "ana")
-    edit.fix_flower(survey.frame(frame), box(0), box(0), "tulip")
-    edit.fix_flower(survey.frame(frame), box(1), box(1), None)
-    edit.fix_flower(survey.frame(frame), None, box(3), "rose")
+    fix_flower(survey, frame, box(0), box(0), "tulip")
+    fix_flower(survey, frame, box(1), box(1), None)
+    fix_flower(survey, frame, None, box(3), "rose")
     assert survey.frame(frame).counts == {"daisy": 1, "tulip": 1, "rose": 1}
     survey.add(count_entry(frame, {"daisy": 5}, shift=9, model_id=NEWER))
     assert survey.frame(frame).counts == {"daisy": 2, "tulip": 1, "rose": 1}
@@ -86,15 +85,15 @@ def test_corrections_to_flowers_survive_a_recount_without_doubling(survey):
 
 def test_a_flower_fixed_before_and_after_a_recount_keeps_the_later_fix(survey):
     frame = log(survey, b"1", {"daisy": 1})
-    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0), box(0), "rose")
+    fix_flower(survey, frame, box(0), box(0), "rose")
     survey.add(count_entry(frame, {"daisy": 1}, shift=3, model_id=NEWER))
-    Edit(survey, "ben").fix_flower(survey.frame(frame), box(0, 3), box(0, 3), "tulip")
+    fix_flower(survey, frame, box(0, 3), box(0, 3), "tulip")
     assert survey.frame(frame).counts == {"tulip": 1}
 
 
 def test_a_named_flower_stays_when_a_recount_misses_it(survey):
     frame = log(survey, b"1", {"daisy": 2})
-    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0), box(0), "rose")
+    fix_flower(survey, frame, box(0), box(0), "rose")
     survey.add(count_entry(frame, {}, model_id=NEWER))
     assert survey.frame(frame).counts == {"rose": 1}
 
@@ -119,11 +118,9 @@ def test_local_state_keeps_its_stored_names_and_json(survey):
 
 def test_a_missed_flower_added_over_its_neighbour_leaves_the_neighbour(survey):
     frame = log(survey, b"1", {"daisy": 1})
-    Edit(survey, "ana").fix_flower(survey.frame(frame), None, box(0, shift=20), "daisy")
+    fix_flower(survey, frame, None, box(0, shift=20), "daisy")
     assert survey.frame(frame).counts == {"daisy": 2}
-    Edit(survey, "ana").fix_flower(
-        survey.frame(frame), box(0, shift=20), box(0, shift=20), None
-    )
+    fix_flower(survey, frame, box(0, shift=20), box(0, shift=20), None)
     assert [flower.box for flower in survey.frame(frame).flowers] == [box(0)]
 
 
@@ -178,7 +175,7 @@ def test_cloned_folders_cannot_collide_and_agree_whatever_order_rows_arrive_in(
     twin = clone(survey, tmp_path / "twin")
     for copy, name in ((survey, "rose"), (twin, "tulip")):
         log(copy, name.encode(), {name: 1})
-        Edit(copy, name).fix_flower(copy.frame(frame), box(0), box(0), name)
+        fix_flower(copy, frame, box(0), box(0), name)
         Edit(copy, name).retime(copy.frame(frame), NOON + timedelta(days=len(name)))
     everything = rows(survey) + rows(twin)
     results = []
@@ -234,7 +231,7 @@ def test_a_failed_recount_keeps_a_real_count_but_not_the_starters(
 def test_a_box_deleted_and_drawn_again_is_one_flower(survey, order, shift):
     frame = log(survey, b"1", {"daisy": 1})
     for fix in [(box(0), box(0), None), (None, box(0, shift), "rose")][::order]:
-        Edit(survey, "ana").fix_flower(survey.frame(frame), *fix)
+        fix_flower(survey, frame, *fix)
     assert survey.frame(frame).counts == {"rose": 1}
     survey.add(count_entry(frame, {"daisy": 1}, shift=2, model_id=NEWER))
     assert survey.frame(frame).counts == {"rose": 1}
@@ -242,12 +239,12 @@ def test_a_box_deleted_and_drawn_again_is_one_flower(survey, order, shift):
 
 def test_flowers_added_in_one_spot_and_moved_away_all_stay(survey):
     frame = log(survey, b"1", {})
-    edit = Edit(survey, "ana")
     for number in (1, 2, 3):
-        edit.fix_flower(survey.frame(frame), None, box(0), "rose")
-        edit.fix_flower(
-            survey.frame(frame),
-            survey.frame(frame).flowers[-1].origin,
+        fix_flower(survey, frame, None, box(0), "rose")
+        fix_flower(
+            survey,
+            frame,
+            box(0),
             box(number),
             "rose",
         )
@@ -264,12 +261,10 @@ def test_a_missed_flower_marked_on_two_copies_is_one_flower(
 ):
     frame = log(survey, b"1", {})
     twin = clone(survey, tmp_path / "twin")
-    Edit(survey, "ana").fix_flower(survey.frame(frame), None, box(0), "rose")
+    fix_flower(survey, frame, None, box(0), "rose")
     if recounted:
         twin.add(count_entry(frame, {"daisy": 1}, shift=3, model_id=NEWER))
-    Edit(twin, "ben").fix_flower(
-        twin.frame(frame), box(0, 3) if recounted else None, box(0, 3), "rose"
-    )
+    fix_flower(twin, frame, box(0, 3) if recounted else None, box(0, 3), "rose")
     survey.receive(rows(twin))
     assert survey.frame(frame).counts == {"rose": 1}
 
@@ -279,9 +274,9 @@ def test_undoing_a_review_does_not_double_a_flower_corrected_before_and_after_it
 ):
     frame = log(survey, b"1", {"daisy": 1})
     review = Edit(survey, "ana")
-    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0), box(0, 20), "rose")
+    fix_flower(survey, frame, box(0), box(0, 20), "rose")
     review.review(survey.frame(frame))
-    Edit(survey, "ana").fix_flower(survey.frame(frame), box(0, 20), box(0, 20), "tulip")
+    fix_flower(survey, frame, box(0, 20), box(0, 20), "tulip")
     Edit(survey, "ana").undo(review.batch)
     assert survey.frame(frame).counts == {"tulip": 1}
     with pytest.raises(SurveyError, match="no edit"):

@@ -44,7 +44,7 @@ def test_recount_keeps_counts_and_corrections_and_shows_the_change(
     assert (first["species"][0]["first_counted"], first["notice"]) == (6, TRIAL_NOTICE)
     state = survey.existing(frames[0])
     Edit(survey, "ann").fix_flower(
-        state, state.flowers[0].origin, state.flowers[0].box, "rose"
+        state, state.flowers[0].id, state.flowers[0].box, "rose"
     )
     outcome = recount(survey, "--model", real_model)
     changes = {

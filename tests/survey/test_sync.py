@@ -6,11 +6,19 @@ from contextlib import suppress
 
 import pytest
 
-from helpers import box, count_entry, lines, log, real_model, run, write_meadow
+from helpers import (
+    box,
+    count_entry,
+    fix_flower,
+    lines,
+    log,
+    real_model,
+    run,
+    write_meadow,
+)
 from survey.errors import SurveyError
 from survey.records import exchange
 from survey.records.backup import back_up
-from survey.records.corrections import Edit
 from survey.records.entries import FlowerFix, Plot, Species
 from survey.records.folder import SurveyFolder, sha256
 from survey.records.status import read_status
@@ -166,9 +174,13 @@ def test_three_rigs_always_leave_the_hub_with_the_same_report(
             where = rng.choice([rig, hub])
             for frame in rng.sample(sorted(photos), 1):
                 state = where.frame(frame)
-                if state:
-                    Edit(where, "ana").fix_flower(
-                        state, box(0), box(0), rng.choice(["rose", "tulip", None])
+                if state and state.flowers:
+                    fix_flower(
+                        where,
+                        frame,
+                        box(0),
+                        box(0),
+                        rng.choice(["rose", "tulip", None]),
                     )
         elif action == "net":
             with suppress(Unreachable):
@@ -239,7 +251,7 @@ def test_rigs_get_plots_species_and_corrections_to_their_own_frames_only(
     foreign = log(other, b"x", {"daisy": 1}, plot="2")
     exchange_all()
     for frame in (own, foreign):
-        Edit(hub, "ana").fix_flower(hub.frame(frame), box(0), box(0), "rose")
+        fix_flower(hub, frame, box(0), box(0), "rose", "ana")
     exchange_all()
     assert rig.frame(own).counts == {"daisy": 1, "rose": 1}
     assert rig.journal.about(foreign) == []
@@ -257,8 +269,8 @@ def test_concurrent_corrections_resolve_alike_and_both_stay_on_record(make):
     hub = make("hub")
     frame = log(rig, b"1", {"daisy": 1})
     sync(rig, Link(hub))
-    Edit(rig, "ana").fix_flower(rig.frame(frame), box(0), box(0), "rose")
-    Edit(hub, "ben").fix_flower(hub.frame(frame), box(0), box(0), "tulip")
+    fix_flower(rig, frame, box(0), box(0), "rose", "ana")
+    fix_flower(hub, frame, box(0), box(0), "tulip", "ben")
     sync(rig, Link(hub))
     assert rig.frame(frame).counts == hub.frame(frame).counts
     assert len(hub.frame(frame).flowers) == 1

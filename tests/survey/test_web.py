@@ -12,7 +12,7 @@ import httpx
 import pytest
 from PIL import Image
 
-from helpers import lines, pairing_code, run, write_meadow
+from helpers import exchange, fix_flower, lines, pairing_code, run, write_meadow
 from survey.records.browsing import review_queue
 from survey.records.entries import FlowerFix, plot_id, site_id
 from survey.records.folder import SurveyFolder
@@ -248,8 +248,32 @@ def test_a_click_selects_a_flower_and_dragging_its_corner_resizes_it(
     page.mouse.up()
     edits(page, 1)
     fix = survey.frame(frame).rows(FlowerFix)[-1].entry
-    assert fix.origin == flower.origin
+    assert fix.flower_id == flower.id
     assert fix.box == pytest.approx((left, top, right - 20, bottom - 25), abs=2)
+
+
+def test_a_conflict_is_shown_until_one_of_two_users_settles_it(
+    page, url, survey, frame, tmp_path
+):
+    rig = SurveyFolder(tmp_path / "rig", create=True)
+    exchange(survey, rig)
+    first = survey.existing(frame).flowers[0].box
+    fix_flower(survey, frame, first, first, "tulip", "Ana")
+    fix_flower(rig, frame, first, first, "poppy", HOSTILE)
+    exchange(survey, rig)
+    other = page.context.new_page()
+    other.goto(f"{url}/conflicts")
+
+    page.goto(f"{url}/frames/{frame}")
+    expect(page.locator(".badge")).to_have_text("1")
+    page.click("#conflicts a")
+    page.locator(".conflict li", has_text="poppy").get_by_role("button").click()
+    expect(page.locator(".empty")).to_be_visible()
+
+    other.locator(".conflict li", has_text="tulip").get_by_role("button").click()
+    expect(other.locator("#toast")).to_contain_text("no conflict")
+    expect(other.locator(".badge")).to_have_count(0)
+    assert "poppy" in survey.existing(frame).counts
 
 
 def test_the_grid_corrects_many_at_once_and_undoes_it(page, url, frame):

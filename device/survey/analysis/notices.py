@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from survey.analysis.visits import Results
 from survey.records.entries import Species
+from survey.records.status import count_conflicts
 
 DEMO_NOTICE = "These frames are rendered demo meadows, not observations."
 
@@ -13,6 +14,7 @@ def notices(results: Results) -> list[str]:
     """Return every notice that applies to the results, the gravest first."""
     return [
         *_about_origin(results),
+        *_about_conflicts(results),
         *_about_mixed_models(results),
         *_about_several_rigs(results),
         *_about_frames(results),
@@ -26,6 +28,15 @@ def _about_origin(results: Results) -> Iterator[str]:
     yield from sorted({notice for visit in results.visits for notice in visit.notices})
     if results.survey.local.demo:
         yield DEMO_NOTICE
+
+
+def _about_conflicts(results: Results) -> Iterator[str]:
+    conflicts = count_conflicts(results.survey.db)
+    if conflicts:
+        yield (
+            f"The survey has {conflicts:,} unsettled conflict(s), and one side of "
+            "each is used; see `survey edit conflicts`."
+        )
 
 
 def _about_mixed_models(results: Results) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import getpass
 import re
 from collections.abc import Callable
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,12 @@ from typing import Any
 import click
 
 from survey.cli import options
-from survey.cli.printing import print_records
+from survey.cli.printing import print_json_lines, say
 from survey.cli.records import open_survey, scope_options
+from survey.names import printable
 from survey.records.queries import Scope
 from survey.workflows.editing import EditOutcome, FrameEditor, edit_records, undo_edit
+from survey.workflows.settling import list_conflicts, settle
 
 DURATION = re.compile(
     r"""
@@ -100,8 +103,8 @@ def accept(**chosen: Any) -> None:
 @author_option
 @options.data
 def undo(batch: str | None, author: str | None, data: Path | None) -> None:
-    """Take an edit back; by default the last one."""
-    undone = undo_edit(open_survey(data), author or getpass.getuser(), batch)
+    """Take an edit back; by default your own last one in this survey folder."""
+    undone = undo_edit(open_survey(data), author, batch)
     click.echo(f"Undid {undone.corrections} correction(s) of edit {undone.batch}.")
 
 
@@ -109,8 +112,60 @@ def undo(batch: str | None, author: str | None, data: Path | None) -> None:
 @options.data
 @options.as_json
 def log(data: Path | None, as_json: bool) -> None:
-    """List the edits that are in force."""
-    print_records(edit_records(open_survey(data)), as_json)
+    """List the edits that are in force, and what each did to which frame."""
+    records = edit_records(open_survey(data))
+    if as_json:
+        print_json_lines(records)
+        return
+    lines = []
+    for record in records:
+        made = record["made"][:16].replace("T", " ")
+        lines.append(f"Edit {record['edit']} by {record['author']}, {made}")
+        for change in record["changes"]:
+            lines.append(f"  frame {change['frame_id'][:12]}: {change['change']}")
+    _print_lines(lines)
+
+
+@edit.command()
+@options.data
+@options.as_json
+def conflicts(data: Path | None, as_json: bool) -> None:
+    """List what copies of the survey say differently, unaware of each other."""
+    listed = list_conflicts(open_survey(data))
+    if as_json:
+        print_json_lines(asdict(conflict) for conflict in listed)
+        return
+    lines = []
+    for conflict in listed:
+        lines.append(
+            f"Conflict {conflict.conflict}: {conflict.about}, {conflict.topic}"
+        )
+        for number, side in enumerate(conflict.sides, 1):
+            standing = "  [holds for now]" if side.holds else ""
+            lines.append(f"  {number}. {side.says}{standing}")
+    _print_lines(lines)
+    if listed:
+        say("To settle one: survey edit settle CONFLICT SIDE")
+
+
+@edit.command("settle")
+@click.argument("conflict")
+@click.argument("side", type=int)
+@author_option
+@options.data
+def settle_conflict(
+    conflict: str, side: int, author: str | None, data: Path | None
+) -> None:
+    """Settle a conflict by keeping the side that has this number."""
+    kept = settle(open_survey(data), conflict, side, author or getpass.getuser())
+    click.echo(f"Settled conflict {conflict}. Kept: {printable(kept)}")
+
+
+def _print_lines(lines: list[str]) -> None:
+    if lines:
+        click.echo("\n".join(printable(line) for line in lines))
+    else:
+        say("There are none.")
 
 
 def _editor(

@@ -56,3 +56,5 @@ def _print_status(folder: Path, found: Status) -> None:
         )
     if found.lost_photos:
         click.echo(f"Lost:     no sound photo of {name_frames(found.lost_photos)}")
+    if found.conflicts:
+        click.echo(f"Conflicts: {found.conflicts}; see `survey edit conflicts`")

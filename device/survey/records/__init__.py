@@ -5,6 +5,7 @@ The journal is the record, and its rows are only ever added. Read in this order:
 - `entries.py` lists the kinds of row, and `journal.py` stores and orders them.
 - `current.py` replays one frame's rows to get its present state.
 - `flowers.py` and `fixes.py` lay people's corrections over a model's detections.
+- `descriptions.py` merges lists, and `conflicts.py` finds where copies disagree.
 - `derived.py` copies that state into tables that are quick to query.
 - `folder.py` ties these together, and `corrections.py` writes people's edits.
 """

@@ -57,7 +57,7 @@ class Assessor:
         if view is None:
             view = self.view_frame(survey, state)
         result = self._detect(view)
-        entry = self._entry(frame_id, result)
+        entry = self._entry(state, result)
         fault = result if isinstance(result, NotAssessed) else None
         if fault and any(row.entry == entry for row in state.rows(Count)):
             return Attempt(state, fault, is_repeat=True)
@@ -73,7 +73,7 @@ class Assessor:
             return error
         return found_flowers(candidates, self.model.config)
 
-    def _entry(self, frame_id: str, result: Found | NotAssessed) -> Count:
+    def _entry(self, state: FrameState, result: Found | NotAssessed) -> Count:
         outcome: dict[str, object]
         if isinstance(result, NotAssessed):
             outcome = {"reason": str(result)}
@@ -81,7 +81,9 @@ class Assessor:
             outcome = stored_form(result, self.model.config)
         return Count.model_validate(
             {
-                "frame_id": frame_id,
+                "frame_id": state.id,
+                "area_m2": state.frame.area_m2,
+                "quadrat": state.frame.quadrat,
                 **outcome,
                 "backend": self.model.backend.name,
                 "model_id": self.model.file.id,

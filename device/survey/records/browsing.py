@@ -63,6 +63,14 @@ def awaiting_a_ruling(survey: SurveyFolder, limit: int) -> list[sqlite3.Row]:
     return survey.db.execute(sql, [limit]).fetchall()
 
 
+def keys_in_conflict(survey: SurveyFolder) -> list[str]:
+    """Return the keys of the species, sites, plots and then frames with conflicts."""
+    sql = """
+        SELECT key FROM conflicts
+        ORDER BY key NOT LIKE 'species %', length(key), key"""
+    return [key for (key,) in survey.db.execute(sql)]
+
+
 def species_counted(survey: SurveyFolder) -> list[str]:
     """Return every species that has a count, in order.
 

@@ -20,6 +20,7 @@ from survey.records.entries import (
     Entry,
     FlowerFix,
     Frame,
+    KeepLogging,
     Logged,
     ModelEntry,
     Move,
@@ -29,8 +30,10 @@ from survey.records.entries import (
     Stamp,
     Undo,
 )
-from survey.records.fixes import corrected
-from survey.records.flowers import Flower, detected, reviewed
+from survey.records.fixes import Track, tracks_of
+from survey.records.flowers import Flower, flowers_of
+from survey.records.lineage import Lineage
+from survey.records.loggings import holding_logging, on_other_ground
 from survey.records.status import model_choices
 
 T = TypeVar("T", bound=Entry)
@@ -51,9 +54,14 @@ class FrameState:
     left_out: str | None
     """This says why it is not in the totals: voided, retaken, doubtful or repeated."""
     history: list[Logged[Entry]]
-    """These are the frame's rows that have not been undone, oldest first."""
+    """These are the frame's rows that apply and are not undone, oldest first."""
     base: Stamp
     """The flowers start from this row: the review, or else the count, or the frame."""
+    tracks: list[Track]
+    """These follow each flower through its fixes. Without any fix, there are none."""
+    lineage: Lineage
+    loggings: list[Logged[Frame]]
+    """There are several if several copies logged the photo. `frame` is one of them."""
 
     @property
     def id(self) -> str:
@@ -107,7 +115,7 @@ class FrameState:
 
     @property
     def footprint(self) -> Footprint:
-        return Footprint(self.frame.area_m2, self.frame.area_basis, self.frame.quadrat)
+        return self.frame.footprint
 
     def rows(self, kind: type[T]) -> list[Logged[T]]:
         """Return the rows of one kind from the history, oldest first."""
@@ -132,19 +140,35 @@ def derive(
     The result is None if the frame's own row has not arrived yet, as during a sync.
     """
     history = _without_undone(rows)
-    frame_rows = _of_kind(Frame, history)
-    if not frame_rows:
+    loggings = _of_kind(Frame, history)
+    if not loggings:
         return None
-    # If two copies logged the same photo, the first row holds. A row that was made from
-    # the photo alone only stands in for one that was lost.
-    frame_row = min(frame_rows, key=lambda row: row.entry.notes == RECOVERED_NOTE)
+    logged_once = len(loggings) == 1
+    # A row that was made from the photo alone only stands in for one that was lost.
+    originals = [row for row in loggings if row.entry.notes != RECOVERED_NOTE]
+    loggings = originals or loggings
+    frame_row = holding_logging(loggings, _of_kind(KeepLogging, history))
     frame = frame_row.entry
+    if not logged_once:
+        elsewhere = on_other_ground(frame, loggings, rows)
+        history = [row for row in history if row.stamp not in elsewhere]
 
     count = _current_count(_of_kind(Count, history), model)
     review = _last(Review, history)
     move = _last(Move, history)
     retime = _last(Retime, history)
     place = move.entry if move else frame
+    lineage = Lineage(rows)
+    base = review or count or frame_row
+    flowers = []
+    tracks = []
+    if review or (count and not count.entry.reason):
+        fixes = _of_kind(FlowerFix, history)
+        if fixes:
+            tracks = tracks_of(base, fixes, rows, lineage)
+            flowers = [flower for track in tracks if (flower := track.flower)]
+        else:
+            flowers = flowers_of(base)
     return FrameState(
         frame=frame,
         site=place.site,
@@ -152,10 +176,13 @@ def derive(
         taken=retime.entry.taken if retime else frame.taken,
         count=count.entry if count else None,
         review=review.entry if review else None,
-        flowers=_flowers(history, count, review),
+        flowers=flowers,
         left_out=_left_out(frame, _last(Ruling, history)),
         history=history,
-        base=(review or count or frame_row).stamp,
+        base=base.stamp,
+        tracks=tracks,
+        lineage=lineage,
+        loggings=loggings,
     )
 
 
@@ -185,24 +212,6 @@ def _current_count(
         return by_real_model, was_counted, by_current_model, at_own_thresholds
 
     return max(reversed(counts), key=merit, default=None)
-
-
-def _flowers(
-    history: Sequence[Logged[Entry]],
-    count: Logged[Count] | None,
-    review: Logged[Review] | None,
-) -> list[Flower]:
-    """Return the flowers of the review, or else of the count, with fixes applied."""
-    if review:
-        # A review outranks every count, and already includes the fixes made before it.
-        since_review = history[history.index(review) :]
-        fixes = [row.entry for row in _of_kind(FlowerFix, since_review)]
-        return corrected(reviewed(review.entry), review.stamp, fixes)
-    if count and not count.entry.reason:
-        # Every fix applies, including those made while another count was current.
-        fixes = [row.entry for row in _of_kind(FlowerFix, history)]
-        return corrected(detected(count.entry), count.stamp, fixes)
-    return []
 
 
 def _left_out(frame: Frame, ruling: Logged[Ruling] | None) -> str | None:

@@ -71,6 +71,9 @@ class Database:
             if self._is_outdated(connection):
                 with write_lock(self.path):
                     _migrate(self.path, self._connect_to_file)
+                # This connection was opened before the file was put in WAL mode.
+                connection.close()
+                connection = self._connect_to_file()
         except BaseException:
             connection.close()
             raise

@@ -1,4 +1,4 @@
-"""This module alone writes the derived tables, `frames` and `frame_counts`.
+"""Only this module writes the tables `frames`, `frame_counts` and `conflicts`.
 
 They are a cache of each frame's present state, for queries over many frames. They hold
 nothing that the journal does not, so they can always be rebuilt.
@@ -6,20 +6,48 @@ nothing that the journal does not, so they can always be rebuilt.
 
 from collections.abc import Iterable
 
+from survey.records.conflicts import description_conflicts, frame_conflicts
 from survey.records.current import FrameState, current_model, derive
 from survey.records.database import Database, placeholders
-from survey.records.entries import CORRECTIONS, Count, Frame, plot_id, site_id
+from survey.records.entries import (
+    CORRECTIONS,
+    DESCRIPTIONS,
+    Count,
+    Frame,
+    plot_id,
+    site_id,
+)
 from survey.records.flowers import Flower
 from survey.records.journal import Journal
 
 
-def refresh(db: Database, journal: Journal, frame_ids: Iterable[str]) -> None:
-    """Rewrite these frames' rows in the derived tables. Call it in a transaction."""
+def refresh(db: Database, journal: Journal, keys: Iterable[str]) -> None:
+    """Rewrite what is derived for these frames, sites, plots and species.
+
+    Call it in a transaction.
+    """
     model = current_model(db)
-    for frame_id in frame_ids:
-        state = derive(journal.about(frame_id), model)
+    for key in keys:
+        state = derive(journal.about(key), model)
         if state:
             _store(db, state)
+            conflicts = frame_conflicts(state)
+        else:
+            conflicts = description_conflicts(journal.descriptions(key))
+        db.execute("DELETE FROM conflicts WHERE key = ?", [key])
+        if conflicts:
+            db.execute("INSERT INTO conflicts VALUES (?, ?)", [key, len(conflicts)])
+
+
+def rebuild(db: Database, journal: Journal) -> None:
+    """Fill the derived tables afresh. Call it in a transaction."""
+    for table in ("frames", "frame_counts", "conflicts"):
+        db.execute(f"DELETE FROM {table}")
+    kinds = (Frame.kind, *DESCRIPTIONS)
+    sql = f"""
+        SELECT DISTINCT key FROM journal WHERE kind IN ({placeholders(kinds)})
+        ORDER BY key"""
+    refresh(db, journal, [key for (key,) in db.execute(sql, kinds)])
 
 
 def upgrade(db: Database) -> None:
@@ -27,11 +55,12 @@ def upgrade(db: Database) -> None:
 
     A frame that was logged once and never corrected is the same under all of them.
     """
+    kinds = CORRECTIONS + DESCRIPTIONS
     sql = f"""
-        SELECT key FROM journal WHERE kind IN ({placeholders(CORRECTIONS)})
+        SELECT key FROM journal WHERE kind IN ({placeholders(kinds)})
         UNION
         SELECT key FROM journal WHERE kind = 'frame' GROUP BY key HAVING count(*) > 1"""
-    keys = [key for (key,) in db.execute(sql, CORRECTIONS)]
+    keys = [key for (key,) in db.execute(sql, kinds)]
     refresh(db, Journal(db), keys)
 
 

@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from survey.ground.footprint import Corners, Footprint
 from survey.ground.position import Latitude, Longitude, Position
 from survey.models.notices import notice_for
 from survey.names import place_key, species_key
@@ -94,6 +95,15 @@ class Logged(Generic[E]):
     stamp: Stamp
     clock: int
     entry: E
+
+    @property
+    def writer(self) -> str:
+        return self.stamp.partition(":")[0]
+
+    @property
+    def order(self) -> tuple[int, str]:
+        """Every copy sorts its rows by this."""
+        return self.clock, self.writer
 
 
 # These entries are descriptions. `descriptions.py` merges those that have one key.
@@ -274,7 +284,7 @@ class Frame(AboutFrame):
     device_time: AwareDatetime
     area_m2: PositiveFloat
     area_basis: Literal["quadrat", "rangefinder", "height", "stated", "nominal"]
-    quadrat: tuple[tuple[float, float], ...] | None = None
+    quadrat: Corners | None = None
     height_m: float | None = None
     position: Position | None = None
     device: str
@@ -287,6 +297,10 @@ class Frame(AboutFrame):
     """This is the earlier frame whose ground it shows again."""
     demo: bool = False
 
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint(self.area_m2, self.area_basis, self.quadrat)
+
 
 class Count(AboutFrame):
     """A count is one model's result for one frame. A recount adds another."""
@@ -295,6 +309,9 @@ class Count(AboutFrame):
     model_id: Hash
     trial_only: bool
     backend: str
+    area_m2: PositiveFloat | None = None
+    """With `quadrat`, this is the footprint that was counted. Format 1 lacks both."""
+    quadrat: Corners | None = None
     threshold: float | None = None
     """This is set if one threshold was used in place of the model's own."""
     reason: str | None = None
@@ -332,6 +349,8 @@ class Correction(AboutFrame):
     batch: str
     """The corrections of one action share this id, and are undone together."""
     supersedes: Stamp
+    follows: tuple[Stamp, ...] | None = None
+    """Its copy held these corrections, and all that they follow. Format 1 lacks it."""
 
 
 class Move(Correction):
@@ -360,13 +379,18 @@ class Ruling(Correction):
 class FlowerFix(Correction):
     """A fix renames, moves, deletes or adds one flower.
 
-    It names the flower by a box, and not by its place in a count, so that it still
-    applies after a recount. `fixes.py` does the matching.
+    It still applies after a recount. `fixes.py` does the matching.
     """
 
     kind = "flower"
+    flower_id: str | None = None
+    """Format 1 lacks this and `made_on`, and names the flower by its `origin`."""
+    made_on: Stamp | None = None
+    """This is the count or review that the person was looking at."""
+    aliases: tuple[str, ...] = ()
+    """These are the ids under which the flower was fixed in other counts."""
     origin: Box
-    """This is the flower's box when it was first detected or added."""
+    """This is the flower's box before the fix, or in format 1, before any fix."""
     box: Box
     species: str | None
     """None means that there is no flower here."""
@@ -381,6 +405,22 @@ class Review(Correction):
     model_id: Hash | None
     flowers: tuple[tuple[Box, str, bool], ...]
     """Each is a box, a species, and whether a person added the flower."""
+    flower_ids: tuple[str, ...] = ()
+    """The flowers keep the ids that they had before. Format 1 lacks them."""
+
+    @model_validator(mode="after")
+    def _require_ids(self) -> "Review":
+        if len(self.flower_ids) not in (0, len(self.flowers)):
+            raise ValueError("there must be one id for each flower")
+        return self
+
+
+class KeepLogging(Correction):
+    """This chooses among the rows with which several copies logged the same photo."""
+
+    kind = "logging"
+    kept: Stamp
+    rejected: tuple[Stamp, ...]
 
 
 class Undo(Correction):
@@ -403,6 +443,7 @@ KINDS: dict[str, type[Entry]] = {
         Ruling,
         FlowerFix,
         Review,
+        KeepLogging,
         Undo,
     )
 }

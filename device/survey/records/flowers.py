@@ -13,7 +13,7 @@ from survey.counting.config import CountingConfig
 from survey.counting.detections import Detections
 from survey.geometry import Floats
 from survey.names import UNKNOWN_FLOWER
-from survey.records.entries import Box, Count, Review, StoredBox
+from survey.records.entries import Box, Count, Entry, Logged, Review, StoredBox
 
 GUESSES = 5
 """A count stores this many of the most likely species for each detection."""
@@ -24,10 +24,10 @@ NEAR_THRESHOLD_SHARE = 0.6
 class Flower(NamedTuple):
     """A flower is one floral count unit (FCU) in a frame, as it stands now."""
 
+    id: str
+    """A fix names the flower by this. It is empty for a flower that is not logged."""
     box: Box
     species: str
-    origin: Box
-    """This is its first box. A fix names the flower by it, even after a move."""
     guesses: tuple[tuple[str, float], ...] = ()
     """These are the model's likeliest names, best first.
 
@@ -99,7 +99,7 @@ def _named(found: Detections, config: CountingConfig) -> list[Flower]:
         if not named[row]:
             # It is as doubtful as its best guess, so that review offers it early.
             guesses.insert(0, (UNKNOWN_FLOWER, scores[row][0]))
-        flowers.append(_flower(tuple(edges), guesses[:GUESSES], flower_scores[row]))
+        flowers.append(_flower("", tuple(edges), guesses[:GUESSES], flower_scores[row]))
     return flowers
 
 
@@ -132,40 +132,55 @@ def _rounded(values: Floats, decimals: int) -> list[Any]:
     return values.astype(float).round(decimals).tolist()
 
 
-def detected(count: Count) -> list[Flower]:
-    """Return the flowers that a model counted, without any correction."""
-    return [
-        _read_flower(stored, flower_score, count.species)
-        for stored, flower_score in zip_longest(count.detections, count.flower_scores)
-    ]
+def flowers_of(row: Logged[Entry]) -> list[Flower]:
+    """Return the flowers of a count or review, without any later fix.
+
+    A flower's id is the stamp of the row that first listed it, and its number there.
+    """
+    if isinstance(row.entry, Count):
+        count = row.entry
+        scored = zip_longest(count.detections, count.flower_scores)
+        return [
+            _read_flower(f"{row.stamp}/{number}", stored, flower_score, count.species)
+            for number, (stored, flower_score) in enumerate(scored)
+        ]
+    if isinstance(row.entry, Review):
+        review = row.entry
+        numbers = range(len(review.flowers))
+        ids = review.flower_ids or [f"{row.stamp}/{number}" for number in numbers]
+        return [
+            Flower(flower_id, box, species, checked=True, added=added)
+            for flower_id, (box, species, added) in zip(
+                ids, review.flowers, strict=True
+            )
+        ]
+    return []
 
 
 def near_threshold(count: Count) -> list[Flower]:
     """Return the boxes that just failed to count."""
     return [
-        _read_flower(stored, flower_score, count.species)
+        _read_flower("", stored, flower_score, count.species)
         for stored, flower_score in count.near_threshold
     ]
 
 
 def _read_flower(
-    stored: StoredBox, flower_score: float | None, species: Sequence[str]
+    flower_id: str,
+    stored: StoredBox,
+    flower_score: float | None,
+    species: Sequence[str],
 ) -> Flower:
     box, guesses = stored
     named_guesses = [(species[index], score) for index, score in guesses]
-    return _flower(box, named_guesses, flower_score)
+    return _flower(flower_id, box, named_guesses, flower_score)
 
 
 def _flower(
-    box: Box, guesses: list[tuple[str, float]], flower_score: float | None
+    flower_id: str,
+    box: Box,
+    guesses: list[tuple[str, float]],
+    flower_score: float | None,
 ) -> Flower:
     name, _ = guesses[0]
-    return Flower(box, name, box, tuple(guesses), flower_score=flower_score)
-
-
-def reviewed(review: Review) -> list[Flower]:
-    """Return the flowers that a person confirmed in a review."""
-    return [
-        Flower(box, species, origin=box, checked=True, added=added)
-        for box, species, added in review.flowers
-    ]
+    return Flower(flower_id, box, name, tuple(guesses), flower_score=flower_score)

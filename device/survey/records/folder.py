@@ -14,9 +14,7 @@ from survey.records.current import FrameState
 from survey.records.database import Database, placeholders
 from survey.records.descriptions import news
 from survey.records.entries import (
-    KINDS,
     MODEL_CHOICE_KEY,
-    AboutFrame,
     Description,
     Entry,
     Frame,
@@ -86,7 +84,7 @@ class SurveyFolder:
             self.require_kind(demo)
             self.local.demo = demo
 
-        changed = {row.key for row in rows if issubclass(KINDS[row.kind], AboutFrame)}
+        changed = {row.key for row in rows if row.kind != ModelEntry.kind}
         if any(row.key == MODEL_CHOICE_KEY for row in rows):
             changed.update(self._frames_that_depend_on_the_model())
         derived.refresh(self.db, self.journal, sorted(changed))
@@ -103,11 +101,7 @@ class SurveyFolder:
     def rebuild(self) -> None:
         """Fill the derived tables afresh from the journal alone."""
         with self.db.transaction():
-            self.db.execute("DELETE FROM frames")
-            self.db.execute("DELETE FROM frame_counts")
-            sql = "SELECT DISTINCT key FROM journal WHERE kind = 'frame' ORDER BY key"
-            frame_ids = [frame_id for (frame_id,) in self.db.execute(sql)]
-            derived.refresh(self.db, self.journal, frame_ids)
+            derived.rebuild(self.db, self.journal)
 
     def require_kind(self, demo: bool) -> None:
         """Refuse to mix demo frames and real frames in one folder."""

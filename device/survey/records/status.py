@@ -32,6 +32,8 @@ class Status:
     """
     model: str | None = None
     trial_only: bool = False
+    conflicts: int = 0
+    """Copies of the survey disagree on this many things that nobody has settled."""
     awaited_photos: int = 0
     """This many frames have arrived from a rig without their photo, so far."""
     lost_photos: tuple[str, ...] = ()
@@ -91,6 +93,10 @@ def model_choices(db: Database) -> list[str]:
     return [body for (body,) in db.execute(sql)]
 
 
+def count_conflicts(db: Database) -> int:
+    return db.value("SELECT sum(conflicts) FROM conflicts") or 0
+
+
 def read_status(db: Database) -> Status:
     by_status: Counter[str] = Counter()
     left_out = 0
@@ -112,6 +118,7 @@ def read_status(db: Database) -> Status:
         unsynced=_unsynced(db, is_relay=bool(local.last_peer)),
         model=model.get("name"),
         trial_only=model.get("trial_only", False),
+        conflicts=count_conflicts(db),
         awaited_photos=sum(by_status.values()) - _arrived_or_lost(db, lost),
         lost_photos=tuple(sorted(lost)),
     )

@@ -141,12 +141,16 @@ def lacking_count(
         SELECT id, suffix FROM frames
         WHERE {where} AND coalesce(left_out, '') NOT IN ('voided', 'retaken')
         AND (model_id IS NOT ? OR threshold IS NOT NULL OR status != 'counted')
-        AND NOT EXISTS (
-            SELECT 1 FROM journal
-            WHERE key = id AND +kind = 'count'
-            AND json_extract(body, '$.model_id') = ?
-            AND json_extract(body, '$.threshold') IS NULL
-            AND json_extract(body, '$.reason') IS NULL
+        AND (
+            NOT EXISTS (
+                SELECT 1 FROM journal
+                WHERE key = id AND +kind = 'count'
+                AND json_extract(body, '$.model_id') = ?
+                AND json_extract(body, '$.threshold') IS NULL
+                AND json_extract(body, '$.reason') IS NULL
+            )
+            -- The count of a photo that was logged twice may be of another footprint.
+            OR (SELECT count(*) FROM journal WHERE key = id AND +kind = 'frame') > 1
         )
         ORDER BY clock"""
     return [

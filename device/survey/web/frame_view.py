@@ -3,17 +3,13 @@
 from typing import Any
 
 from survey.imaging.drawing import colours_of
+from survey.records.conflicts import frame_conflicts
 from survey.records.current import FrameState
-from survey.records.entries import Correction, FlowerFix, Ruling
+from survey.records.entries import Correction
+from survey.records.wording import what_it_did
 from survey.workflows.reviewing import frame_version
 
 HISTORY_LENGTH = 50
-_DESCRIPTIONS = {
-    "review": "reviewed it",
-    "move": "moved it",
-    "retime": "changed its time",
-    "undo": "undid an edit",
-}
 
 
 def frame_view(state: FrameState) -> dict[str, Any]:
@@ -31,10 +27,11 @@ def frame_view(state: FrameState) -> dict[str, Any]:
         "doubts": state.frame.doubts,
         "reviewedBy": state.review.author if state.review else None,
         "notice": state.notice,
+        "conflicts": len(frame_conflicts(state)),
         "flowers": [
             {
                 "box": flower.box,
-                "origin": flower.origin,
+                "id": flower.id,
                 "species": flower.species,
                 "guesses": flower.guesses,
                 "checked": flower.checked,
@@ -54,16 +51,6 @@ def _history(state: FrameState) -> list[list[str]]:
         if isinstance(row.entry, Correction)
     ]
     return [
-        [entry.author, f"{entry.made:%Y-%m-%d %H:%M}", _describe(entry)]
+        [entry.author, f"{entry.made:%Y-%m-%d %H:%M}", what_it_did(entry)]
         for entry in latest_first[:HISTORY_LENGTH]
     ]
-
-
-def _describe(entry: Correction) -> str:
-    if isinstance(entry, FlowerFix):
-        if entry.species:
-            return f"set a flower to {entry.species}"
-        return "deleted a flower"
-    if isinstance(entry, Ruling):
-        return f"marked it {entry.ruling}"
-    return _DESCRIPTIONS.get(entry.kind, "corrected it")

@@ -1,4 +1,4 @@
-"""The review pages: the queue, a frame's editor and the grid of crops."""
+"""The review pages: the queue, a frame's editor, the grid of crops and conflicts."""
 
 from typing import Annotated, Any
 
@@ -13,7 +13,9 @@ from survey.records.entries import plot_id
 from survey.records.folder import SurveyFolder
 from survey.web.frame_view import frame_view
 from survey.web.templating import page
-from survey.workflows import reviewing
+from survey.workflows import reviewing, settling
+
+CONFLICTS_PER_PAGE = 100
 
 
 class ChangeRequest(BaseModel):
@@ -71,6 +73,19 @@ def review_routes(survey: SurveyFolder) -> APIRouter:
             notice=doubtful.notice,
             unknown=UNKNOWN_FLOWER,
         )
+
+    @router.get("/conflicts")
+    def conflicts_page(request: Request, frame: str = "") -> Response:
+        conflicts = settling.list_conflicts(survey, CONFLICTS_PER_PAGE, frame or None)
+        return page(request, "conflicts.html", conflicts=conflicts, frame=frame)
+
+    @router.post("/api/settle/{conflict}/{side}")
+    def settle(request: Request, conflict: str, side: int) -> dict[str, str]:
+        try:
+            kept = settling.settle(survey, conflict, side, request.state.holder.name)
+        except settling.StaleConflict as error:
+            raise HTTPException(409, str(error)) from error
+        return {"kept": kept}
 
     @router.post("/api/changes")
     def apply_changes(request: Request, body: ChangeRequest) -> dict[str, Any]:

@@ -31,6 +31,7 @@ def create_app(
     for router in (sync_routes(Hub(survey)), *routers):
         app.include_router(router)
     app.state.logins = Logins(survey, own_token)
+    app.state.survey = survey
     app.state.has_field_screen = any(router.tags == ["field"] for router in routers)
 
     for kind in (SurveyError, HTTPException, ClientDisconnect):

@@ -7,6 +7,7 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
+from survey.records.status import count_conflicts
 from survey.reports.templating import environment
 
 
@@ -18,6 +19,7 @@ def _templates() -> jinja2.Environment:
 def page(request: Request, template: str, **values: Any) -> HTMLResponse:
     """Render a template with `values`, and with the values that every page needs."""
     shared = {
+        "conflict_count": count_conflicts(request.app.state.survey.db),
         "path": request.url.path,
         "has_field_screen": request.app.state.has_field_screen,
     }

@@ -1,17 +1,19 @@
 """This module corrects many frames at once, as one edit that can be undone."""
 
+import getpass
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import groupby
+from typing import Any
 
 from survey.errors import SurveyError
-from survey.records.corrections import Edit, live_corrections
+from survey.records.corrections import Edit, LiveCorrection, live_corrections
 from survey.records.current import FrameState
-from survey.records.entries import UNASSIGNED
+from survey.records.entries import UNASSIGNED, Ruling
 from survey.records.folder import SurveyFolder
 from survey.records.plot_list import plot_named
 from survey.records.queries import Scope, frame_starting, list_frames
+from survey.records.wording import what_it_did
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,31 +104,55 @@ class FrameEditor:
         return EditOutcome(batch, len(live_corrections(self._survey, batch)))
 
 
-def undo_edit(survey: SurveyFolder, author: str, batch: str | None) -> EditOutcome:
-    """Take back the edit with this id, or else the last edit that is in force."""
-    if not batch:
-        corrections = live_corrections(survey)
-        if not corrections:
-            raise SurveyError(
-                "there is no edit left to undo; `survey edit log` lists them"
-            )
-        batch = corrections[-1]["batch"]
-    return EditOutcome(batch, Edit(survey, author).undo(batch))
+def undo_edit(
+    survey: SurveyFolder, author: str | None, batch: str | None
+) -> EditOutcome:
+    """Take back the edit with this id, or else the author's last one in this copy.
+
+    Without an `author`, that is the user, or the rig that the user is working at.
+    """
+    batch = batch or _own_last_edit(survey, author)
+    return EditOutcome(batch, Edit(survey, author or getpass.getuser()).undo(batch))
 
 
-def edit_records(survey: SurveyFolder) -> list[dict[str, object]]:
+def _own_last_edit(survey: SurveyFolder, author: str | None) -> str:
+    name = author or getpass.getuser()
+    for row in reversed(live_corrections(survey)):
+        if not row.made_here:
+            continue
+        if row.author == name or (not author and _made_at_the_rig(survey, row)):
+            return row.batch
+    raise SurveyError(
+        f"there is no edit left to undo that {name} made in {survey.folder}; "
+        "name an edit that `survey edit log` lists, or its author with --by"
+    )
+
+
+def _made_at_the_rig(survey: SurveyFolder, row: LiveCorrection) -> bool:
+    """Tell whether a correction is a retake or an acceptance during capture."""
+    entry = row.entry
+    if not isinstance(entry, Ruling) or entry.ruling == "voided":
+        return False
+    state = survey.frame(entry.replaced_by or entry.frame_id)
+    return bool(state and entry.author == (state.frame.observer or state.frame.device))
+
+
+def edit_records(survey: SurveyFolder) -> list[dict[str, Any]]:
     """Return a row for each edit that is in force, oldest first."""
-    records = []
-    for batch, group in groupby(live_corrections(survey), lambda row: row["batch"]):
-        corrections = list(group)
-        first = corrections[0]
-        records.append(
-            {
-                "edit": batch,
-                "kind": first["kind"],
-                "author": first["author"],
-                "made": first["made"],
-                "corrections": len(corrections),
-            }
-        )
-    return records
+    edits: dict[str, list[LiveCorrection]] = {}
+    for row in live_corrections(survey):
+        edits.setdefault(row.batch, []).append(row)
+    return [
+        {
+            "edit": batch,
+            "kind": corrections[0].kind,
+            "author": corrections[0].author,
+            "made": corrections[0].made,
+            "corrections": len(corrections),
+            "changes": [
+                {"frame_id": row.frame_id, "change": what_it_did(row.entry)}
+                for row in corrections
+            ],
+        }
+        for batch, corrections in edits.items()
+    ]

@@ -29,7 +29,7 @@ class StaleChange(SurveyError):
     """The frame has changed since the reviewer saw it, so they must look again."""
 
 
-class Change(BaseModel, allow_inf_nan=False):
+class Change(BaseModel, allow_inf_nan=False, extra="forbid"):
     """One thing that a reviewer does to a frame.
 
     The action "flower" adds, moves, renames or deletes a flower. "review" declares
@@ -39,8 +39,8 @@ class Change(BaseModel, allow_inf_nan=False):
 
     frame: str
     action: Literal["flower", "review", "accepted", "voided"]
-    origin: Box | None = None
-    """This identifies the flower, as `Flower.origin` does. None adds a new flower."""
+    flower: str | None = None
+    """This is the id of the flower. None adds a new one."""
     box: Box | None = None
     species: Annotated[str, Field(max_length=200)] | None = None
     """None deletes the flower."""
@@ -176,8 +176,8 @@ def _apply(edit: Edit, state: FrameState, change: Change, species: list[str]) ->
 def _fix_flower(
     edit: Edit, state: FrameState, change: Change, species: list[str]
 ) -> None:
-    origins = {flower.origin for flower in state.flowers}
-    if change.origin and change.origin not in origins:
+    flower_ids = {flower.id for flower in state.flowers}
+    if change.flower is not None and change.flower not in flower_ids:
         raise StaleChange(
             "That flower has been deleted or recounted meanwhile. "
             "Reload, and look again."
@@ -185,7 +185,7 @@ def _fix_flower(
     name = None
     if change.species is not None:
         name = _known_spelling(change.species, species)
-    edit.fix_flower(state, change.origin, _checked_box(state, change), name)
+    edit.fix_flower(state, change.flower, _checked_box(state, change), name)
 
 
 def _known_spelling(typed: str, species: list[str]) -> str:

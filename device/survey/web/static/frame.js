@@ -1,6 +1,5 @@
 // The editor of one frame. Each correction is saved at once, and the server answers
-// with the frame as it then is. A flower is identified by its origin, the box in which
-// it was first detected or added.
+// with the frame as it then is.
 
 import {
   $,
@@ -14,7 +13,6 @@ import {
 import { attachGestures } from "./gestures.js";
 import { Stage } from "./stage.js";
 
-const sameBox = (a, b) => `${a}` === `${b}`;
 const centre = ([left, top, right, bottom]) => [(left + right) / 2, (top + bottom) / 2];
 const area = ([left, top, right, bottom]) => (right - left) * (bottom - top);
 const certainty = (flower) => (flower.checked ? 1 : flower.guesses[0][1]);
@@ -22,21 +20,20 @@ const certainty = (flower) => (flower.checked ? 1 : flower.guesses[0][1]);
 const data = pageData();
 const stage = new Stage($("#stage"));
 const undoStack = [];
-// The N and P keys walk through these origins, the least certain flower first. The
+// The N and P keys walk through these ids, the least certain flower first. The
 // order is fixed when the page opens, so that checking a flower does not reshuffle it.
 const walkOrder = data.frame.flowers
   .toSorted((a, b) => certainty(a) - certainty(b))
-  .map((flower) => flower.origin);
+  .map((flower) => flower.id);
 
 let frame = data.frame;
-let selectedOrigin;
+let selectedId;
 let lastSpecies;
 let nudgeTimer;
 let queue = Promise.resolve();
 
-const flowerAt = (origin) =>
-  frame.flowers.find((flower) => sameBox(flower.origin, origin));
-const selectedFlower = () => flowerAt(selectedOrigin);
+const flowerWith = (id) => frame.flowers.find((flower) => flower.id === id);
+const selectedFlower = () => flowerWith(selectedId);
 
 // Showing the frame
 
@@ -61,6 +58,7 @@ function showStanding() {
   $("#standing").textContent = text;
   $("#standing").hidden = !text;
   $("#standing").className = frame.leftOut ? "warning" : "good";
+  $("#conflicts").hidden = !frame.conflicts;
   $("#accept").hidden = !frame.leftOut || frame.leftOut === "retaken";
 }
 
@@ -104,13 +102,13 @@ async function save(change) {
 
 // Changes the selected flower's box or species. A species of null deletes it.
 function fixFlower(fields) {
-  const origin = selectedOrigin;
+  const id = selectedId;
   lastSpecies = fields.species ?? lastSpecies;
   enqueue(async () => {
-    const flower = flowerAt(origin);
+    const flower = flowerWith(id);
     if (!flower) return;
     const { box, species } = flower;
-    await save({ action: "flower", origin, box, species, ...fields });
+    await save({ action: "flower", flower: id, box, species, ...fields });
   });
 }
 
@@ -119,8 +117,8 @@ function addFlower(box) {
     const commonest = frame.counts[0]?.[0];
     const species = lastSpecies ?? commonest ?? data.unknown;
     await save({ action: "flower", box, species });
-    selectedOrigin = frame.flowers.at(-1).origin;
-    walkOrder.push(selectedOrigin);
+    selectedId = frame.flowers.at(-1).id;
+    walkOrder.push(selectedId);
   });
 }
 
@@ -148,12 +146,10 @@ async function undo() {
 // Selects the next flower of the walk, or with a step of -1, the previous one.
 function walk(step) {
   // A flower that has just been deleted keeps its place, so the walk goes on from it.
-  const origins = walkOrder.filter(
-    (origin) => sameBox(origin, selectedOrigin) || flowerAt(origin),
-  );
-  const current = origins.findIndex((origin) => sameBox(origin, selectedOrigin));
-  if (current < 0) selectedOrigin = origins.at(step > 0 ? 0 : -1);
-  else selectedOrigin = origins.at((current + step) % origins.length);
+  const ids = walkOrder.filter((id) => id === selectedId || flowerWith(id));
+  const current = ids.indexOf(selectedId);
+  if (current < 0) selectedId = ids.at(step > 0 ? 0 : -1);
+  else selectedId = ids.at((current + step) % ids.length);
   const flower = selectedFlower();
   if (flower) {
     const shownSize = Math.min(...stage.middle) / 2.5;
@@ -168,7 +164,7 @@ function selectAt([x, y]) {
       left <= x && x <= right && top <= y && y <= bottom,
   );
   under.sort((a, b) => area(a.box) - area(b.box));
-  selectedOrigin = under[0]?.origin;
+  selectedId = under[0]?.id;
   show();
 }
 
@@ -213,7 +209,7 @@ const KEYS = {
   "=": () => stage.zoom(1.5),
   "-": () => stage.zoom(1 / 1.5),
   0: () => stage.fit(),
-  escape: () => (selectedOrigin = null),
+  escape: () => (selectedId = null),
 };
 for (const number of [1, 2, 3, 4, 5]) KEYS[number] = () => pickGuess(number - 1);
 const ARROWS = {
