@@ -150,6 +150,23 @@ def test_a_command_that_meets_damage_names_the_way_out(folder):
     assert "check --rebuild" in run("frames", "--data", folder, status=1).stderr
 
 
+def test_a_shot_that_meets_damage_says_so_and_is_taken_in_later(folder, tmp_path):
+    zero_page(folder, root_page(folder, "frame_counts"))
+    shot = write_meadow(tmp_path / "b.jpg", {}, seed=1)
+    refusal = run("capture", "--source", shot, "--data", folder, status=1).stderr
+    assert "NOT saved" in refusal and "check --rebuild" in refusal
+    rebuild(folder)
+    assert len(plots_of_frames(folder)) == FRAMES + 1
+
+
+def test_a_damaged_schema_loses_no_record(folder):
+    rows = journal(folder)
+    path = folder / "survey.db"
+    path.write_bytes(path.read_bytes().replace(b"(plot_id, day)", b"(plot_id, \xe4ay)"))
+    assert "Nothing was lost" in rebuild(folder)
+    assert journal(folder) == rows
+
+
 def test_the_journal_and_its_last_commits_outlive_the_first_page(folder, tmp_path):
     running = SurveyFolder(folder)
     running.add(Plot(site="Heath", name="only in the write-ahead log"))

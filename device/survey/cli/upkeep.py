@@ -15,7 +15,7 @@ from survey.workflows.syncing import free_once
 
 
 @click.command()
-@click.argument("target", required=False)
+@click.argument("target", type=click.UNPROCESSED, required=False)
 @options.data
 def free(target: str | None, data: Path | None) -> None:
     """Delete this rig's copies of the photos that the hub proves it holds.

@@ -50,6 +50,9 @@ class Database:
             self.close()
             kind = DamagedDatabase if is_damage(error) else SurveyError
             raise kind(f"{path} cannot be opened: {error}") from error
+        except UnicodeDecodeError as error:
+            # SQLite's message quotes the damaged text, which Python then fails on.
+            raise DamagedDatabase(f"{path} has a damaged schema") from error
 
     def _open(self) -> None:
         try:

@@ -14,8 +14,9 @@ from queue import SimpleQueue
 from threading import Event
 from typing import Protocol
 
-from survey.errors import NotAssessed, SurveyError
+from survey.errors import DamagedDatabase, NotAssessed, SurveyError, Unwritable
 from survey.records.current import FrameState
+from survey.records.database import is_damage
 from survey.records.entries import Plot
 from survey.records.plot_list import next_plot
 from survey.records.queries import last_at
@@ -239,7 +240,13 @@ class Rig:
             self.queue.call_in_turn(report)
             self._use_up_a_frame()
             return None
+        except (DamagedDatabase, Unwritable) as error:
+            raise SurveyError(f"{shot.source} was NOT saved: {error}") from error
         except (OSError, sqlite3.Error) as error:
+            if is_damage(error):
+                raise DamagedDatabase(
+                    f"{shot.source} was NOT saved: {self.survey.db.path}: {error}"
+                ) from error
             raise SurveyError(
                 f"{shot.source} was NOT saved ({error}); "
                 f"check the disk of {self.survey.folder}"
