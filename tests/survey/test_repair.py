@@ -231,7 +231,10 @@ def test_after_a_salvage_and_a_sync_the_hub_has_what_it_had(
         (damaged / "survey.db").write_bytes(b"")
     else:
         zero_page(damaged, journal_leaves(damaged)[-1])
-    rebuild(damaged, status=1)
+    said = rebuild(damaged, status=1)
+    if (side, damage) == ("hub", "all"):
+        assert "--join" in said
+        run("sync", "--collect", "--join", tmp_path / "stick", "--data", hub)
     sync_by_stick(folder, hub, tmp_path / "stick")
     after = lines("frames", "--data", hub)
     assert sorted(after, key=str) == sorted(before, key=str)

@@ -94,6 +94,10 @@ def _fill(fresh: SurveyFolder, damaged: Path | None) -> Salvage:
             outcome.lost.append("all but the latest records, as the file was empty")
         else:
             outcome.lost.append("every record, as the file was empty or missing")
+        if outcome.rows == 0:
+            outcome.lost.append(
+                "which survey this is; if the next sync is refused, add --join once"
+            )
         fresh.rebuild()
         _match_local_state(fresh)
     return outcome
