@@ -20,6 +20,7 @@ import numpy as np
 
 from survey.durable import write_durably
 from survey.ground.position import Position
+from survey.models.file import BUILT_IN, ModelFile, pack
 from survey.records.entries import Count, Entry, Frame, ModelEntry, Plot, Site, Species
 from survey.records.folder import SurveyFolder, sha256
 
@@ -33,7 +34,12 @@ SPECIES = tuple(
     f"Planta ficta{ascii_lowercase[n // 26]}{ascii_lowercase[n % 26]}"
     for n in range(50)
 )
-MODEL_BYTES = b"big survey"
+_BUILT_IN = ModelFile.load(BUILT_IN)
+MODEL_BYTES = pack(
+    _BUILT_IN.card.model_copy(update={"name": "invented-50", "trial_only": False}),
+    _BUILT_IN.members,
+)
+"""The invented model needs a file that opens. It never counts anything."""
 MODEL = ModelEntry(
     id=sha256(MODEL_BYTES), name="invented-50", species=SPECIES, trial_only=False
 )

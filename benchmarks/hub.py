@@ -73,7 +73,7 @@ def measure(source: Path, scratch: Path) -> dict[str, float]:
     write_files(synced_rig, "confirmed")
     large_rig = build(scratch / "rig1", 1000, seed=1)
     small_rigs = [build(scratch / f"rig{seed}", 100, seed) for seed in range(2, 22)]
-    # The invented model cannot run, so the rigs must not try to switch to it.
+    # The rigs have the hub's model already, and need not test it.
     for rig in (synced_rig, large_rig, *small_rigs):
         rig.local.hub_model = getattr(hub.current_model(), "id", None)
 

@@ -83,7 +83,7 @@ def test_missing_and_damaged_photos_are_skipped_and_keep_their_counts(
     survey.photo_path(counted[0], ".jpg").unlink()
     survey.photo_path(counted[1], ".jpg").write_bytes(b"other bytes")
     assert (
-        "give it with --model"
+        "older, is missing or damaged"
         in run("recount", "--data", survey.folder, status=1).stderr
     )
     outcome = recount(survey, "--model", real_model)

@@ -56,10 +56,18 @@ def _claim(survey: SurveyFolder, stick: Stick, join: bool) -> None:
     else:
         their_ids = label or []
         is_claimed = bool(label)
-    if is_claimed and not join:
+    if is_claimed and not join and not _has_forgotten_its_survey(survey, stick):
         theirs = stick.to_hub.holdings() | (receipt.holdings if receipt else {})
         membership.require_same_survey(survey, their_ids, theirs, stick.name)
     stick.join(membership.learn_ids(survey, their_ids))
+
+
+def _has_forgotten_its_survey(survey: SurveyFolder, stick: Stick) -> bool:
+    """Tell whether this is the stick's hub, left with only its photos by damage."""
+    if membership.known_ids(survey) or not stick.last_receipt:
+        return False
+    confirmed = stick.last_receipt.confirmed
+    return any(stock.should_be_here(survey, frame_id) for frame_id in confirmed)
 
 
 def _take_rows(
