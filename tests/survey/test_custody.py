@@ -224,7 +224,9 @@ def test_free_keeps_everything_while_the_hub_is_out_of_reach(rig, hub, tmp_path)
         rig("sync", pairing_code(hub.folder, url))
         (tmp_path / "pocket").rename(way.stick)
         rig("sync", way.stick)
+        # A stick that is pulled out may leave the empty folder that it was mounted on.
         shutil.rmtree(way.stick)
+        way.stick.mkdir()
         assert "Freed 1" in rig("free")
 
 

@@ -242,7 +242,8 @@ class Season(RuleBasedStateMachine):
     def free(self, names, how_many):
         for name in names[:how_many]:
             with self.check_no_last_copy_is_removed():
-                self.world.run(name, "free")
+                # It fails if the stick's receipt is damaged, and no hub is paired.
+                self.world.run(name, "free", status=None)
 
     # Upkeep and damage
 

@@ -172,6 +172,8 @@ class Stick:
         The hub may have lost a photo since it wrote the receipt, so the only fresh
         proof is a copy on the stick. That stays until the hub has hashed its own.
         """
+        if not self.hubs_receipt:
+            raise Unreachable(f"{self.name} has no receipt from a hub; is it mounted?")
         answer = Parcel()
         for path in paths:
             if path.stem not in self._at_hub or not has_hash(path, path.stem):
