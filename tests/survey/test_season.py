@@ -194,11 +194,21 @@ class Season(RuleBasedStateMachine):
     @rule(name=one_of(COPIES), species=one_of(SPECIES), says_no=st.booleans())
     def import_lists(self, name, species, says_no):
         number = next(self.numbers)
-        # Only someone who has seen a mark may lift it, which is not played here.
-        sensitive = "no" if says_no and not self.is_marked(name, species) else ""
-        row = f"{species},name {number},{sensitive}"
-        self.world.import_list(name, "species", "species,common name,sensitive", row)
         self.world.import_list(name, "plots", "site,plot,notes", f"Fen,1,n{number}")
+        rows = ["species,common name", f"{species},name {number}"]
+        # Someone who has seen a mark may lift it, which is not played here.
+        if says_no and not self.is_marked(name, species):
+            rows = [f"{rows[0]},sensitive", f"{rows[1]},no"]
+        self.world.import_list(name, "species", *rows)
+
+    @rule(names=st.permutations(COPIES), says_no=st.booleans())
+    def mark_while_another_imports(self, names, says_no):
+        """Force a meeting that the two rules above would bring about only rarely."""
+        self.mark_sensitive(names[0], SPECIES[0])
+        self.import_lists(names[1], SPECIES[0], says_no)
+        with self.check_no_last_copy_is_removed():
+            self.world.settle("--no-photos")
+        self.check_nothing_sensitive_is_exact("hub")
 
     @rule(name=one_of(HUBS))
     def publish(self, name):
