@@ -282,6 +282,15 @@ class Season(RuleBasedStateMachine):
             if gone:
                 path.unlink()
 
+    @rule(number=some_number, restored=st.booleans())
+    def free_after_a_mishap_at_the_hub(self, number, restored):
+        """Force the order of events in which an old confirmation is false."""
+        if restored:
+            self.restore("hub")
+        else:
+            self.damage("hub", number, gone=False)
+        self.free(SENDERS, len(SENDERS))
+
     def teardown(self):
         with self.check_no_last_copy_is_removed():
             for _ in range(3):
