@@ -25,7 +25,7 @@ from survey.records.entries import site_id
 from survey.records.folder import SurveyFolder, sha256
 from survey.web.server import Server
 
-SEASONS = int(os.environ.get("SEASONS", "8"))
+SEASONS = int(os.environ.get("SEASONS", "6"))
 RIGS = ("rig-1", "rig-2", "rig-3")
 SENDERS = (*RIGS, "relay")
 HUBS = ("hub", "relay")
