@@ -334,3 +334,32 @@ def test_a_site_is_exact_only_when_someone_has_said_that_it_may_be(
         run("plots", "mark", "heath", marking, "--data", survey.folder)
     text = "".join(files(survey).values())
     assert [secret in text for secret in ("Heath", "52.76543", "bog")] == [exact] * 3
+
+
+@pytest.mark.parametrize(
+    ("label", "marked"),
+    [
+        (
+            Species(name="orchid", scientific_name="Orchis mascula", sensitive=False),
+            Species(name="Orchis mascula", sensitive=True),
+        ),
+        (
+            Species(name="Orchis mascula", sensitive=False),
+            Species(name="orchid", scientific_name="orchis mascula", sensitive=True),
+        ),
+    ],
+)
+def test_a_mark_holds_for_every_label_of_one_scientific_name(survey, label, marked):
+    prepare(survey)
+    log(survey, b"3", {label.name: 1})
+    survey.describe(label)
+    assert "51.41234" in files(survey)["event.txt"]
+    survey.describe(marked)
+    assert "51.41234" not in files(survey)["event.txt"]
+
+
+@pytest.mark.parametrize("degrees", [0, -0.1, 1e-9, math.nan])
+def test_a_blur_that_would_hide_nothing_is_refused(survey, degrees):
+    prepare(survey)
+    with pytest.raises(SurveyError, match="blur_degrees"):
+        files(survey, replace(PUBLICATION, blur_degrees=degrees))

@@ -15,12 +15,12 @@ from survey.cli.summary import print_summary
 from survey.names import printable
 from survey.records.queries import Scope
 from survey.reports.formats import FORMATS, render
-from survey.reports.publication import Publication
+from survey.reports.publication import BLUR_DEGREES, Publication
 from survey.workflows.reporting import choose_format, save_report
 
 TEXT_FORMATS = ("csv", "geojson", "html")
 """Without -o, these formats are printed. The others need a file."""
-BLUR_CHOICES = ("1", "0.1", "0.01", "0.001", "none")
+BLUR_CHOICES = (*map(str, BLUR_DEGREES), "none")
 
 
 @click.command()

@@ -40,5 +40,6 @@ def import_file(file: Path, data: Path | None, as_json: bool) -> None:
 @options.as_json
 def list_species(data: Path | None, as_json: bool) -> None:
     """List the species. An empty value is unknown."""
-    known = Catalogue(open_survey(data)).known
-    print_records([known[key].model_dump() for key in sorted(known)], as_json)
+    catalogue = Catalogue(open_survey(data))
+    names = [catalogue.known[key].name for key in sorted(catalogue.known)]
+    print_records([catalogue[name].model_dump() for name in names], as_json)

@@ -6,7 +6,7 @@ from pathlib import Path
 from survey.errors import SurveyError
 from survey.importing.cells import MISSING, TableRow
 from survey.importing.tables import process_rows, read_table
-from survey.names import species_name
+from survey.names import species_key, species_name
 from survey.records.entries import Species
 from survey.records.folder import SurveyFolder
 
@@ -74,11 +74,28 @@ class Catalogue:
         self.known = dict(self.shipped)
         for key, species in survey.journal.latest(Species).items():
             self.known[key] = self.shipped.get(key, species).with_details_of(species)
+        self._sensitive_names: set[str] = set()
+        for species in self.known.values():
+            if species.sensitive:
+                self._sensitive_names |= _names_of(species)
 
     def __getitem__(self, name: str) -> Species:
-        """Return a species' facts, which are all None if it is not in the catalogue."""
+        """Return a species' facts, which are all None if it is not in the catalogue.
+
+        It is sensitive if any entry for the same plant is, because a red list gives
+        scientific names, while a model may use other labels.
+        """
         unknown = Species(name=name)
-        return self.known.get(unknown.key, unknown)
+        species = self.known.get(unknown.key, unknown)
+        if self._sensitive_names & _names_of(species):
+            return species.model_copy(update={"sensitive": True})
+        return species
+
+
+def _names_of(species: Species) -> set[str]:
+    """Return the keys of a species' label and of its scientific name."""
+    names = (species.name, species.scientific_name)
+    return {species_key(name) for name in names if name}
 
 
 def import_species(survey: SurveyFolder, path: Path) -> list[Species]:

@@ -20,6 +20,7 @@ LICENCES = {
     ),
 }
 """These are the three licences that GBIF accepts, each with its title and URL."""
+BLUR_DEGREES = (1, 0.1, 0.01, 0.001)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,4 +59,9 @@ class Publication:
             raise SurveyError(
                 f"the country is {self.country_code!r}; "
                 "give its two-letter code, such as NL"
+            )
+        if self.blur_degrees is not None and self.blur_degrees not in BLUR_DEGREES:
+            raise SurveyError(
+                f"blur_degrees is {self.blur_degrees!r}; choose from "
+                f"{', '.join(map(str, BLUR_DEGREES))}, or None for exact positions"
             )
