@@ -213,3 +213,9 @@ assert state() == before
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("white", [255, 4095])
+def test_a_16_bit_array_of_fewer_bits_never_counts_as_zero(model, white):
+    with pytest.raises(ValueError, match="white is 65,535"):
+        model.count(np.full((200, 200, 3), white, np.uint16), area_m2=0.1)

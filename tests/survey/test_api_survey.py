@@ -1,5 +1,6 @@
 """`survey.Survey` keeps the same records as the commands do."""
 
+import math
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
@@ -9,7 +10,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 from helpers import MODEL_ID, NOON, lines, log, write_meadow
-from survey import NotAssessed, Survey, SurveyError
+from survey import NotAssessed, Publication, Survey, SurveyError
 from survey.models.file import BUILT_IN, ModelFile, pack
 from survey.records.entries import ModelEntry
 
@@ -150,3 +151,35 @@ def test_a_missing_survey_is_not_made_if_that_is_not_wanted(tmp_path):
     with pytest.raises(SurveyError, match="not a survey folder"):
         Survey.open(tmp_path / "typo", create=False)
     assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize(
+    ("argument", "value"),
+    [
+        ("site", "Caf\udce9"),
+        ("observer", "Ren\udce9"),
+        ("habitat", "pr\udce9"),
+        ("notes", "\udce9"),
+        ("notes", None),
+        ("plot", math.nan),
+    ],
+)
+def test_bad_text_is_refused_before_a_photo_is_stored(
+    opened, tmp_path, argument, value
+):
+    photo = tmp_path / "plot.jpg"
+    Image.new("RGB", (200, 200)).save(photo)
+    with pytest.raises((ValueError, TypeError), match=f"^{argument} is "):
+        opened.add_photos(photo, **{argument: value})
+    assert not list(opened.folder.glob("photos/*/*"))
+
+
+def test_a_plot_number_that_pandas_made_a_float_is_the_same_plot(survey, opened):
+    log(survey, b"a photo", plot="1")
+    assert len(opened.frames(plot=1.0)) == 1
+
+
+def test_a_publication_is_refused_for_a_format_that_is_not_blurred(opened, tmp_path):
+    with pytest.raises(ValueError, match="never blurred"):
+        opened.report(tmp_path / "plots.geojson", publication=Publication())
+    assert not (tmp_path / "plots.geojson").exists()

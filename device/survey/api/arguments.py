@@ -1,10 +1,13 @@
 """These functions check the arguments of the Python API, as click does for commands."""
 
 import errno
+import math
 import os
 from collections.abc import Iterable
 from datetime import date, datetime
 from pathlib import Path
+
+import numpy as np
 
 from survey.imaging.photo import photos_in
 from survey.models.backends import BACKENDS
@@ -62,9 +65,31 @@ def checked_backend(backend: str) -> str:
     return backend
 
 
-def place_name(name: str | int | None) -> str | None:
+def checked_text(argument: str, text: str) -> str:
+    """Refuse what cannot be stored as text, before anything is written."""
+    if not isinstance(text, str):
+        raise TypeError(f"{argument} is {text!r}; give text")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"{argument} is {text!r}, which is not valid UTF-8; "
+            "decode it with the encoding that it was written in"
+        ) from None
+    return text
+
+
+def place_name(argument: str, name: str | float | None) -> str | None:
     """Return the name of a site or plot as text, because plots are often numbered."""
-    return None if name is None else str(name)
+    if name is None:
+        return None
+    # pandas turns a column of numbers into floats if one of its cells is empty.
+    if isinstance(name, float | np.floating):
+        if math.isnan(name):
+            raise ValueError(f"{argument} is NaN; give its name, or None")
+        if float(name).is_integer():
+            return str(int(name))
+    return checked_text(argument, str(name))
 
 
 def scope_of(
@@ -75,7 +100,9 @@ def scope_of(
     last_day = _as_date(until)
     if first_day and last_day and first_day > last_day:
         raise ValueError(f"since ({first_day}) is after until ({last_day})")
-    return Scope(place_name(site), place_name(plot), first_day, last_day)
+    return Scope(
+        place_name("site", site), place_name("plot", plot), first_day, last_day
+    )
 
 
 def _as_date(day: Day | None) -> date | None:
@@ -83,4 +110,6 @@ def _as_date(day: Day | None) -> date | None:
         return date.fromisoformat(day)
     if isinstance(day, datetime):
         return day.date()
+    if day is not None and not isinstance(day, date):
+        raise TypeError(f"the day is {day!r}; give a date, or text as in '2026-06-01'")
     return day

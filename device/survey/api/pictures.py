@@ -68,6 +68,12 @@ def open_picture(picture: Picture) -> tuple[Photo, Metadata]:
 
 def _from_array(array: NDArray[Any]) -> Photo:
     if array.dtype == np.uint16:
+        if array.size and array.max() < 1 << 12:
+            # It would be read as nearly black, and so as having no flowers.
+            raise ValueError(
+                f"the array's brightest value is {array.max()}, but white is 65,535 "
+                "in uint16; scale 8-bit or 12-bit values up to that"
+            )
         array = (array >> 8).astype(np.uint8)
     if array.dtype != np.uint8:
         raise ValueError(

@@ -13,6 +13,7 @@ from survey.api.arguments import (
     PathLike,
     checked_area,
     checked_backend,
+    checked_text,
     existing_path,
     photo_files,
     place_name,
@@ -100,15 +101,16 @@ class Survey:
         """
         settings = load_settings(self.folder)
         if observer is not None:
+            checked_text("observer", observer)
             settings = settings.model_copy(update={"observer": observer})
         plan = CapturePlan(
             settings=settings,
             source=Source(files=photo_files(photos)),
-            site=place_name(site),
-            plot=place_name(plot),
+            site=place_name("site", site),
+            plot=place_name("plot", plot),
             area_m2=checked_area(area_m2),
-            habitat=habitat,
-            notes=notes,
+            habitat=checked_text("habitat", habitat),
+            notes=checked_text("notes", notes),
             backend=checked_backend(backend),
         )
         if not plan.source.files:
@@ -150,7 +152,9 @@ class Survey:
 
     def import_plots(self, file: PathLike, *, site: str | None = None) -> Table:
         """Import plots from CSV, xlsx or GeoJSON. `site` is for rows that name none."""
-        plots = import_plots(self._records, existing_path(file), site)
+        plots = import_plots(
+            self._records, existing_path(file), place_name("site", site)
+        )
         return Table((plot.model_dump() for plot in plots), Plot.columns())
 
     def import_species(self, file: PathLike) -> Table:
@@ -246,6 +250,8 @@ class Survey:
         path = Path(file).expanduser()
         scope = scope_of(site, plot, since, until)
         format_name = choose_format(path, format)
+        if publication:
+            _check_publication(publication, format_name)
         notices: list[str] = []
         files = save_report(
             self._records, scope, path, format_name, publication, notices.append
@@ -253,3 +259,13 @@ class Survey:
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
         return files
+
+
+def _check_publication(publication: Publication, format_name: str) -> None:
+    if format_name != "dwca":
+        raise ValueError(
+            f'a publication needs format="dwca"; {format_name} is never blurred, '
+            "and is not for publishing"
+        )
+    for field in ("title", "creator", "contact", "description"):
+        checked_text(field, getattr(publication, field))
