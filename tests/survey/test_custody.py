@@ -480,3 +480,29 @@ def test_a_stick_of_format_1_opens_whole_for_its_own_hub_and_rig(make, tmp_path)
     rig.log()
     ByStick(rig, hub, stick).sync()
     assert PHOTO in hub.photos()
+
+
+def test_a_hub_that_forgets_collect_gives_another_survey_nothing(
+    rig, hub, make, tmp_path
+):
+    rig.log()
+    ByStick(rig, hub, tmp_path / "stick").sync()
+    second = make("second")
+    theirs = ByStick(make("their rig"), second, tmp_path / "their stick")
+    theirs.sync()
+    assert "another survey" in hub("sync", theirs.stick, status=1)
+    theirs.sync()
+    assert second.json("status")["frames"] == 0
+
+
+def test_a_restored_hub_says_that_last_copies_stay_on_the_stick(rig, hub, tmp_path):
+    way = ByStick(rig, hub, tmp_path / "stick")
+    way.sync()
+    hub("backup", tmp_path / "backup")
+    rig.log()
+    way.sync()
+    assert "Freed 1" in way.free()
+    hub.restore(tmp_path / "backup")
+    assert "1 photo(s) stay" in hub("sync", "--collect", way.stick, status=1)
+    way.sync()
+    assert hub.photos() == [PHOTO]

@@ -65,5 +65,6 @@ def backup(target: Path, data: Path | None) -> None:
     if problems:
         raise SurveyError("\n".join([f"{target} holds all but these:", *problems]))
     click.echo(
-        f"Backed up to {target}. To restore, copy it back, or use it with --data."
+        f"Backed up to {target}. To restore, move the survey folder aside and copy "
+        "this one to its place, or use it with --data."
     )

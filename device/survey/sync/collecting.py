@@ -98,11 +98,16 @@ def _take_photos(
     A rig may have freed its own copy, so a sound photo leaves the stick only when the
     hub's copy has just been hashed.
     """
+    on_stick = stick.photo_files()
     paths = [
-        path
-        for path in stick.photo_files()
-        if exchange.suffix_of(hub.survey, frame_id_of(path))
+        path for path in on_stick if exchange.suffix_of(hub.survey, frame_id_of(path))
     ]
+    if len(paths) < len(on_stick):
+        outcome.problems.append(
+            f"{len(on_stick) - len(paths)} photo(s) stay on the stick, because their "
+            "frames are not logged here. They may have no other copy, so keep the "
+            "stick as it is, sync the rigs with it, and collect again"
+        )
     for done, path in enumerate(paths, 1):
         frame_id = frame_id_of(path)
         if not stock.verify_photos(hub.survey, [frame_id]):

@@ -61,8 +61,9 @@ def require_same_survey(
 
 
 def require_own_peer(survey: SurveyFolder, peer: Peer, greeting: Parcel) -> None:
-    """Refuse a peer of another survey, if this copy has a hub already."""
-    if greeting.survey_ids is not None and has_hub(survey):
+    """Refuse a peer of another survey, if this copy has a hub or has been one."""
+    has_been_a_hub = has_photos_in_state(survey, "collected")
+    if greeting.survey_ids is not None and (has_hub(survey) or has_been_a_hub):
         require_same_survey(survey, greeting.survey_ids, greeting.holdings, peer.name)
 
 
