@@ -1,10 +1,13 @@
 """A fix changes its own flower and no other, before and after a recount."""
 
+import random
+
 import pytest
 
-from helpers import NOON, box, count_entry, fix_flower, log
+from helpers import NOON, box, count_entry, exchange, fix_flower, log
 from survey.records.corrections import Edit
 from survey.records.entries import FlowerFix, Review
+from survey.records.folder import SurveyFolder
 
 
 def count(survey, frame, *shifts):
@@ -114,6 +117,56 @@ def test_a_flower_moved_onto_one_that_a_recount_missed_leaves_both(survey, frame
     assert names(survey, frame) == ["tulip", "rose"]
 
 
+def test_renaming_a_flower_after_two_recounts_brings_back_no_deleted_box(survey, frame):
+    count(survey, frame, 30, 50)
+    fix_number(survey, frame, 1, "rose")
+    count(survey, frame, 30)
+    fix_number(survey, frame, 0, None)
+    count(survey, frame, 0)
+    assert names(survey, frame) == ["rose"]
+    fix_number(survey, frame, 0, "tulip")
+    assert names(survey, frame) == ["tulip"]
+
+
+def test_a_fix_changes_no_other_flower_in_random_crowded_histories(survey):
+    def shown(frame):
+        flowers = survey.existing(frame).flowers
+        return {flower.id: (flower.box, flower.species) for flower in flowers}
+
+    for seed in range(25):
+        chance = random.Random(seed)
+        frame = log(survey, b"%d" % seed)
+        for _ in range(5):
+            count(survey, frame, *chance.sample(range(0, 120, 5), 4))
+            for species in chance.sample(["rose", "tulip", None], 2):
+                expected = shown(frame)
+                if not expected:
+                    break
+                flower_id = chance.choice(list(expected))
+                old_box, _ = expected.pop(flower_id)
+                if species:
+                    expected[flower_id] = (old_box, species)
+                state = survey.existing(frame)
+                Edit(survey, "ana").fix_flower(state, flower_id, old_box, species)
+                assert shown(frame) == expected, f"seed {seed}"
+
+
+def test_a_duplicate_deleted_on_a_rig_spares_the_flower_named_on_the_hubs_recount(
+    survey, frame, tmp_path
+):
+    rig = SurveyFolder(tmp_path / "rig", create=True)
+    count(survey, frame, 0, 10, 300)
+    exchange(survey, rig)
+    count(survey, frame, 9)
+    fix_number(survey, frame, 0, "rose")
+    # These put the deletion after the hub's fix in the journal's order.
+    fix_number(rig, frame, 2, "poppy")
+    fix_number(rig, frame, 2, "tulip")
+    fix_number(rig, frame, 1, None)
+    exchange(survey, rig)
+    assert names(survey, frame) == ["rose", "tulip"]
+
+
 def test_a_flower_keeps_its_id_through_fixes_and_a_review(survey, frame):
     count(survey, frame, 0)
     (before,) = survey.existing(frame).flowers
@@ -142,4 +195,19 @@ def test_fixes_of_format_1_keep_their_effect(survey, frame):
     add_of_format_1(survey, frame, Review, state.base, model_id=None, flowers=flowers)
     fix(added, box(5), box(5), None, added_to=base)
     assert names(survey, frame) == ["daisy", "tulip"]
+    assert not survey.db.value("SELECT count(*) FROM conflicts")
+
+
+def test_a_box_deleted_and_drawn_again_in_format_1_is_no_conflict(survey, frame):
+    count(survey, frame)
+    base = survey.existing(frame).base
+
+    def fix(supersedes, at, species):
+        fields = {"origin": at, "box": at, "species": species, "added_to": base}
+        return add_of_format_1(survey, frame, FlowerFix, supersedes, **fields)
+
+    added = fix(base, box(0), "poppy")
+    fix(added, box(0), None)
+    fix(base, box(0, 2), "rose")
+    assert names(survey, frame) == ["rose"]
     assert not survey.db.value("SELECT count(*) FROM conflicts")

@@ -1,17 +1,19 @@
 """This module lays people's fixes over a frame's flowers, whichever model found them.
 
-A fix names its flower by id. On the count that it was made on, it therefore changes
+The fixes are replayed as they were made. Each names its flower by id, and so changes
 that flower and no other, however the boxes overlap.
 
-A recount gives its flowers new ids, so the earlier count is linked to it by geometry.
-All the earlier flowers take part, and those that a person deleted choose last. So a
-fix does not pass to a neighbour, and a deleted duplicate does not take the real flower
-with it. A fixed flower that the recount missed stays.
+A recount gives its flowers new ids. Wherever the replay passes from one count to
+another, the flowers are therefore linked by geometry. All the earlier flowers take
+part, and those that a person deleted choose last. So a fix does not pass to a
+neighbour, and a deleted duplicate does not take the real flower with it. A fixed
+flower that the recount missed stays.
 
-A *source* is a count or a review. The *base* is the source that is shown.
+A *source* is a count or a review. The *base* is the source that is shown. A *sitting*
+is a run of fixes that were made on one source.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -27,6 +29,8 @@ SAME_PLACE_IOU = 0.4
 SAME_BOX_IOU = 0.75
 """Two people mean the same box if their boxes overlap at least this much."""
 
+Fix = Logged[FlowerFix]
+
 
 @dataclass(eq=False, slots=True)
 class Track:
@@ -34,11 +38,20 @@ class Track:
 
     ids: list[str]
     """The flower is shown under the first of these."""
-    boxes: list[Box]
-    """A recount may find the flower in any of these places."""
-    fixes: list[Logged[FlowerFix]] = field(default_factory=list)
+    found_at: Box | None
+    """This is its box in the last source that listed it. An added flower has none."""
+    fixes: list[Fix] = field(default_factory=list)
     """These are in the journal's order, so the last one holds."""
     in_base: Flower | None = None
+    """This is the flower as the base lists it, or during the replay, the source."""
+
+    @property
+    def boxes(self) -> list[Box]:
+        """A recount may find the flower in any of these places."""
+        boxes = [self.found_at] if self.found_at else []
+        if self.fixes:
+            boxes.append(self.fixes[-1].entry.box)
+        return boxes
 
     @property
     def deleted(self) -> bool:
@@ -64,17 +77,15 @@ class Track:
             self.ids[0], fix.box, fix.species, guesses, checked=True, added=self.added
         )
 
-    def absorb(self, other: "Track") -> None:
-        """Take in what another source knows about the same flower."""
-        self.ids += other.ids
-        if other.fixes:
-            self.boxes += other.boxes
-            self.fixes = sorted(self.fixes + other.fixes, key=lambda row: row.order)
+    def take(self, ids: Sequence[str], fixes: Sequence[Fix]) -> None:
+        """Take in some fixes of this flower, and the ids by which they know it."""
+        self.ids = list(dict.fromkeys([*self.ids, *ids]))
+        self.fixes = sorted([*self.fixes, *fixes], key=lambda row: row.order)
 
 
 def tracks_of(
     base: Logged[Entry],
-    fixes: Sequence[Logged[FlowerFix]],
+    fixes: Sequence[Fix],
     rows: Sequence[Logged[Entry]],
     lineage: Lineage,
 ) -> list[Track]:
@@ -82,11 +93,12 @@ def tracks_of(
 
     `fixes` are those in force. `rows` are all of the frame's, including undone ones.
     """
-    linker = _Linker(fixes, rows, lineage)
-    linker.start_from(base)
-    for source in linker.other_sources(base.stamp):
-        linker.link(source)
-    tracks = linker.tracks
+    replay = _Replay(rows, lineage)
+    for source, sitting in replay.sittings(fixes):
+        replay.play(source, sitting)
+    if replay.source != base.stamp:
+        replay.play(base.stamp, [])
+    tracks = replay.tracks
     if isinstance(base.entry, Review):
         # A review already includes the fixes that its author saw.
         for track in tracks:
@@ -96,190 +108,193 @@ def tracks_of(
     return [track for track in tracks if track.in_base] + others
 
 
-class _Linker:
-    """A linker builds up a frame's tracks, one source at a time."""
+class _Replay:
+    """A replay builds up a frame's tracks, one sitting at a time."""
 
-    def __init__(
-        self,
-        fixes: Sequence[Logged[FlowerFix]],
-        rows: Sequence[Logged[Entry]],
-        lineage: Lineage,
-    ) -> None:
+    def __init__(self, rows: Sequence[Logged[Entry]], lineage: Lineage) -> None:
+        self.source: Stamp | None = None
         self.tracks: list[Track] = []
-        self._rows = {row.stamp: row for row in rows}
-        self._lineage = lineage
         self._track_of: dict[str, Track] = {}
-        self._fixes_of: dict[str, list[Logged[FlowerFix]]] = {}
-        self._fixed_on: dict[Stamp, list[str]] = {}
-        self._aliases: dict[str, list[str]] = {}
-        identity_of = identities(rows)
-        for row in fixes:
-            flower_id, source = identity_of[row.stamp]
-            self._fixes_of.setdefault(flower_id, []).append(row)
-            self._fixed_on.setdefault(source, []).append(flower_id)
-            for alias in row.entry.aliases:
-                self._aliases.setdefault(flower_id, []).append(alias)
-                self._aliases.setdefault(alias, []).append(flower_id)
+        self._last_fix: Fix | None = None
+        self._rows = {row.stamp: row for row in rows}
+        self._identity_of = identities(rows)
+        self._lineage = lineage
 
-    def other_sources(self, base: Stamp) -> list[Stamp]:
-        """Return the other sources on which fixes were made, the latest first."""
-        return [source for source in reversed(self._fixed_on) if source != base]
+    def sittings(self, fixes: Sequence[Fix]) -> Iterator[tuple[Stamp, list[Fix]]]:
+        """Yield each sitting with its source. No fix comes before one that it saw.
 
-    def start_from(self, base: Logged[Entry]) -> None:
-        """Start a track for each flower of the base, and for each one added to it."""
-        in_base = {flower.id: flower for flower in flowers_of(base)}
-        for track in self._tracks_in(base.stamp, list(in_base.values())):
-            track.in_base = in_base.get(track.ids[0])
-            self._keep(track)
+        The journal's order will not do, as it shuffles together the work of two copies.
+        """
+        while fixes:
+            source = self._source_of(fixes[0])
+            sitting = []
+            later: list[Fix] = []
+            for fix in fixes:
+                waits = self._source_of(fix) != source or self._saw_any(fix, later)
+                if waits:
+                    later.append(fix)
+                else:
+                    sitting.append(fix)
+            yield source, sitting
+            fixes = later
 
-    def link(self, source: Stamp) -> None:
-        """Join a source's flowers to the tracks, by id if possible, or by geometry."""
-        row = self._rows.get(source)
-        tracks = self._tracks_in(source, flowers_of(row) if row else [])
-        unknown = []
-        taken = set()
-        for track in tracks:
-            known = self._known_track(track)
-            if known:
-                taken.add(known)
-                self._join(known, track)
+    def play(self, source: Stamp, sitting: Sequence[Fix]) -> None:
+        """Pass on to another source, and apply the fixes that were made on it."""
+        earlier = self.tracks
+        self._start_on(source)
+        # A fix made in another copy, unaware of the sitting before, helps to link the
+        # two. Any other was made on the linked flowers, and must not shift the links.
+        informed = []
+        for fix in sitting:
+            if self._last_fix and not self._saw_any(fix, [self._last_fix]):
+                self._apply(fix)
             else:
-                unknown.append(track)
+                informed.append(fix)
+        self._link(earlier, sitting)
+        for fix in informed:
+            self._apply(fix)
+        if sitting:
+            self._last_fix = sitting[-1]
 
-        free = [kept for kept in self.tracks if kept not in taken]
-        matches = self._match_by_geometry(unknown, free)
-        for track in unknown:
-            if track in matches:
-                self._join(matches[track], track)
-            elif track.fixes:
-                self._keep(track)
+    def _start_on(self, source: Stamp) -> None:
+        """Start afresh, with a track for each flower of a source."""
+        self.source = source
+        self.tracks = []
+        self._track_of = {}
+        # A rig is sent the fixes of its hub's recount, but not the recount itself.
+        row = self._rows.get(source)
+        for flower in flowers_of(row) if row else []:
+            self._keep(Track([flower.id], flower.box, in_base=flower))
+
+    def _apply(self, fix: Fix) -> None:
+        ids = self._ids_in(fix)
+        track = self._known_track(ids) or self._drawn_elsewhere(fix)
+        if not track:
+            # Where a person first drew a box says nothing once they have moved it.
+            found_at = None if fix.entry.added_to else fix.entry.origin
+            track = Track(ids, found_at)
+            self._keep(track)
+        self._add_to(track, ids, [fix])
+
+    def _link(self, earlier: Sequence[Track], sitting: Sequence[Fix]) -> None:
+        """Join earlier tracks to the source's, by id if possible, or by geometry."""
+        # The sitting's fixes say which of the earlier flowers their authors meant.
+        meant = {
+            name: self._ids_in(fix) for fix in sitting for name in self._ids_in(fix)
+        }
+        links: dict[Track, Track] = {}
+        unknown = []
+        for track in earlier:
+            names = [name for key in track.ids for name in meant.get(key, [])]
+            known = self._known_track(names + track.ids)
+            if known:
+                links[track] = known
+            elif not names:
+                unknown.append(track)
+        taken = set(links.values())
+        free = [track for track in self.tracks if track not in taken]
+        links.update(self._match_by_geometry(unknown, free))
+
+        for track in earlier:
+            if not track.fixes:
+                continue
+            if track in links:
+                ids = [name for fix in track.fixes for name in self._ids_in(fix)]
+                self._add_to(links[track], ids, track.fixes)
+            else:
+                self._keep(Track(track.ids, track.found_at, track.fixes))
 
     def _match_by_geometry(
-        self, earlier: Sequence[Track], kept: Sequence[Track]
+        self, earlier: Sequence[Track], present: Sequence[Track]
     ) -> dict[Track, Track]:
-        """Match a source's flowers to tracks, as those were before later fixes.
+        """Match tracks one to one, greedily, from the highest IoU down.
 
-        What a person did while the source's fixes were on show must not shift them.
+        Flowers pair up with flowers first, and deleted boxes with deleted boxes. Only
+        what is then left over may pair up across the two.
         """
-        fixes = [fix for track in earlier for fix in track.fixes]
-        if not fixes:
-            return {}
-        then: dict[Track, Track] = {}
-        for track in kept:
-            later = [fix for fix in track.fixes if self._came_after(fix, fixes)]
-            if any(fix.entry.added_to for fix in later):
-                continue
-            first_box, *other_boxes = track.boxes
-            moved_to = {fix.entry.box for fix in later}
-            boxes = [first_box, *(box for box in other_boxes if box not in moved_to)]
-            before = [fix for fix in track.fixes if fix not in later]
-            then[Track(track.ids, boxes, before)] = track
-        matches = _match(earlier, list(then))
-        return {track: then[match] for track, match in matches.items()}
 
-    def _came_after(
-        self, row: Logged[FlowerFix], earlier: Sequence[Logged[FlowerFix]]
-    ) -> bool:
-        """Tell whether a fix saw any of the earlier ones.
+        def turn(pair: tuple[Track, Track, float]) -> tuple[bool, bool, float, bool]:
+            old, new, overlap = pair
+            return old.deleted != new.deleted, old.deleted, -overlap, not old.fixes
+
+        matches: dict[Track, Track] = {}
+        taken = set()
+        for old, new, _ in sorted(_overlapping(earlier, present), key=turn):
+            if old in matches or new in taken or self._seen_apart(old, new):
+                continue
+            matches[old] = new
+            taken.add(new)
+        return matches
+
+    def _seen_apart(self, old: Track, new: Track) -> bool:
+        """Tell whether a person has had both on the screen, as two flowers."""
+        fixed_on = {self._source_of(fix) for fix in old.fixes}
+        if new.in_base and self.source in fixed_on:
+            return True
+        return any(self._saw_any(fix, old.fixes) for fix in new.fixes)
+
+    def _drawn_elsewhere(self, fix: Fix) -> Track | None:
+        """Return the flower that someone else drew in the same box, unaware of this."""
+        if not fix.entry.added_to:
+            return None
+        added = [track for track in self.tracks if track.fixes and track.added]
+        if not added:
+            return None
+        boxes = np.array([track.fixes[-1].entry.box for track in added])
+        (overlaps,) = iou(np.array([fix.entry.box]), boxes)
+        for index in np.flatnonzero(overlaps >= SAME_BOX_IOU).tolist():
+            other = added[index]
+            is_redrawn = other.deleted and self._saw_any(fix, other.fixes[-1:])
+            is_unaware = not self._lineage.saw(fix, other.fixes[0])
+            if is_unaware and not is_redrawn:
+                return other
+        return None
+
+    def _saw_any(self, fix: Fix, others: Sequence[Fix]) -> bool:
+        """Tell whether a fix was made in knowledge of any of the others.
 
         For a fix of format 1, only the journal's order can tell.
         """
-        return any(
-            self._lineage.saw(row, other)
-            or (row.entry.follows is None and row.order > other.order)
-            for other in earlier
-        )
+        if fix.entry.follows is None:
+            return any(fix.order > other.order for other in others)
+        return any(self._lineage.saw(fix, other) for other in others)
 
-    def _tracks_in(self, source: Stamp, flowers: Sequence[Flower]) -> list[Track]:
-        """Return a track for each flower that a person saw or added in one source."""
-        tracks = {
-            flower.id: self._new_track(flower.id, flower.box) for flower in flowers
-        }
-        added: list[Track] = []
-        for flower_id in dict.fromkeys(self._fixed_on.get(source, [])):
-            if flower_id in tracks:
-                continue
-            track = self._new_track(flower_id, None)
-            twin = self._drawn_elsewhere(track, added)
-            if twin:
-                twin.absorb(track)
-                continue
-            tracks[flower_id] = track
-            if track.added:
-                added.append(track)
-        return list(tracks.values())
+    def _source_of(self, fix: Fix) -> Stamp:
+        return self._identity_of[fix.stamp].source
 
-    def _new_track(self, flower_id: str, box: Box | None) -> Track:
-        fixes = self._fixes_of.get(flower_id, [])
-        track = Track([flower_id], [box] if box else [], list(fixes))
-        if fixes:
-            # Where a person first drew a box says nothing once they have moved it.
-            if not box and not track.added:
-                track.boxes.append(fixes[0].entry.origin)
-            track.boxes.append(fixes[-1].entry.box)
-        return track
+    def _ids_in(self, fix: Fix) -> list[str]:
+        """Return the id of a fix's flower, and then its ids in other sources."""
+        return [self._identity_of[fix.stamp].flower_id, *fix.entry.aliases]
 
-    def _drawn_elsewhere(self, track: Track, others: Sequence[Track]) -> Track | None:
-        """Return the flower that someone else drew in the same box, unaware of this."""
-        if not track.added:
-            return None
-        added = [other for other in others if other.fixes and other.added]
-        if not added:
-            return None
-        boxes = np.array([other.fixes[-1].entry.box for other in added])
-        (overlaps,) = iou(np.array([track.fixes[-1].entry.box]), boxes)
-        for index in np.flatnonzero(overlaps >= SAME_BOX_IOU).tolist():
-            additions = [track.fixes[0], added[index].fixes[0]]
-            if len(self._lineage.standing(additions)) == 2:
-                return added[index]
-        return None
-
-    def _known_track(self, track: Track) -> Track | None:
-        aliases = [name for key in track.ids for name in self._aliases.get(key, [])]
-        for flower_id in track.ids + aliases:
+    def _known_track(self, ids: Sequence[str]) -> Track | None:
+        for flower_id in ids:
             if flower_id in self._track_of:
                 return self._track_of[flower_id]
-        return self._drawn_elsewhere(track, self.tracks)
+        return None
 
     def _keep(self, track: Track) -> None:
         self.tracks.append(track)
-        self._track_of.update(dict.fromkeys(track.ids, track))
+        self._add_to(track, track.ids, [])
 
-    def _join(self, kept: Track, track: Track) -> None:
-        # An id that has a track already brought its fixes with it.
-        new_ids = [key for key in track.ids if key not in self._track_of]
-        fixes = [row for key in new_ids for row in self._fixes_of.get(key, [])]
-        kept.absorb(Track(new_ids, track.boxes, fixes))
-        self._track_of.update(dict.fromkeys(new_ids, kept))
+    def _add_to(self, track: Track, ids: Sequence[str], fixes: Sequence[Fix]) -> None:
+        track.take(ids, fixes)
+        for flower_id in ids:
+            self._track_of.setdefault(flower_id, track)
 
 
-def _match(earlier: Sequence[Track], kept: Sequence[Track]) -> dict[Track, Track]:
-    """Match tracks one to one, greedily, from the highest IoU down.
-
-    Flowers pair up with flowers first, and deleted boxes with deleted boxes. Only what
-    is then left over may pair up across the two.
-    """
-    if not kept:
-        return {}
-    earlier_boxes = [(track, box) for track in earlier for box in track.boxes]
-    kept_boxes = [(track, box) for track in kept for box in track.boxes]
+def _overlapping(
+    earlier: Sequence[Track], present: Sequence[Track]
+) -> Iterator[tuple[Track, Track, float]]:
+    """Yield each pair of tracks that may be one flower, with the IoU of their boxes."""
+    if not earlier or not present:
+        return
+    old_boxes = [(track, box) for track in earlier for box in track.boxes]
+    new_boxes = [(track, box) for track in present for box in track.boxes]
     overlap = iou(
-        np.array([box for _, box in earlier_boxes]),
-        np.array([box for _, box in kept_boxes]),
+        np.array([box for _, box in old_boxes]),
+        np.array([box for _, box in new_boxes]),
     )
-    candidates = []
     for row, column in np.argwhere(overlap >= SAME_PLACE_IOU).tolist():
-        first, _ = earlier_boxes[row]
-        second, _ = kept_boxes[column]
-        turn = (first.deleted != second.deleted, first.deleted)
-        candidates.append((turn, -overlap[row, column], not first.fixes, row, column))
-
-    matches: dict[Track, Track] = {}
-    taken = set()
-    for *_, row, column in sorted(candidates):
-        first, _ = earlier_boxes[row]
-        second, _ = kept_boxes[column]
-        if first not in matches and second not in taken:
-            matches[first] = second
-            taken.add(second)
-    return matches
+        old, _ = old_boxes[row]
+        new, _ = new_boxes[column]
+        yield old, new, overlap[row, column]
