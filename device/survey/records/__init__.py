@@ -8,4 +8,8 @@ The journal is the record, and its rows are only ever added. Read in this order:
 - `descriptions.py` merges lists, and `conflicts.py` finds where copies disagree.
 - `derived.py` copies that state into tables that are quick to query.
 - `folder.py` ties these together, and `corrections.py` writes people's edits.
+- `assessing.py` runs the counter on a frame's photo, and writes the count.
+
+A *copy* is one folder of a survey, on a rig or a hub. *Format 1* is what the first
+release stored. Its rows stay in the journal as they are, so they must still be read.
 """

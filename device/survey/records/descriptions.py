@@ -94,4 +94,7 @@ def _replaces(entry: Description, earlier: Logged[Description], detail: str) -> 
 
 
 def _protects(entry: Description, detail: str) -> bool:
-    return detail == "sensitive" and entry.details()[detail][detail]
+    """Tell whether this detail of an entry marks a site or species as sensitive."""
+    if detail != "sensitive":
+        return False
+    return entry.details()[detail] == {"sensitive": True}

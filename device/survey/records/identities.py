@@ -1,7 +1,8 @@
 """This module works out which flower each fix is about.
 
 A fix names its flower by id, and names the count or review that it was made on. A fix
-of format 1 has only the flower's first box, from which both are looked up.
+of format 1, as the first release wrote it, has only the flower's first box, from which
+both are looked up.
 """
 
 from collections.abc import Sequence
@@ -31,15 +32,19 @@ def identities(rows: Sequence[Logged[Entry]]) -> dict[Stamp, Identity]:
             continue
         if fix.flower_id and fix.made_on:
             found[row.stamp] = Identity(fix.flower_id, fix.made_on)
-            continue
-        # It superseded the flower's previous fix, or else its count or review.
-        found[row.stamp] = (
-            lookup.find(last_review, fix.origin)
-            or found.get(fix.supersedes)
-            or (Identity(row.stamp, fix.added_to) if fix.added_to else None)
-            or lookup.find(fix.supersedes, fix.origin)
-            or Identity(f"box {fix.origin}", source="")
-        )
+        elif reviewed := lookup.find(last_review, fix.origin):
+            found[row.stamp] = reviewed
+        elif fix.supersedes in found:
+            # It follows an earlier fix of the same flower.
+            found[row.stamp] = found[fix.supersedes]
+        elif fix.added_to:
+            found[row.stamp] = Identity(row.stamp, fix.added_to)
+        elif counted := lookup.find(fix.supersedes, fix.origin):
+            # A flower's first fix supersedes the count that it was made on.
+            found[row.stamp] = counted
+        else:
+            # That count is not in this copy.
+            found[row.stamp] = Identity(f"box {fix.origin}", source="")
     return found
 
 

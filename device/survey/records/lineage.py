@@ -20,19 +20,23 @@ class Lineage:
         # can have thousands of them.
         self._bit: dict[Stamp, int] = {}
         self._seen_by: dict[Stamp, int] = {}
-        format_1: dict[str, list[Stamp]] = {FlowerFix.kind: [], Review.kind: []}
+        format_1_fixes: list[Stamp] = []
+        format_1_reviews: list[Stamp] = []
         for row in rows:
             entry = row.entry
             if not isinstance(entry, Correction):
                 continue
-            parents = entry.follows
-            if parents is None:
-                # In format 1, only the journal's order related fixes to reviews.
-                other = {FlowerFix.kind: Review.kind, Review.kind: FlowerFix.kind}
-                earlier = format_1.get(other.get(entry.kind, ""), [])
-                parents = (entry.supersedes, *earlier)
-                format_1.setdefault(entry.kind, []).append(row.stamp)
-            self._add(row.stamp, parents)
+            if entry.follows is not None:
+                self._add(row.stamp, entry.follows)
+            # In format 1, only the journal's order related fixes to reviews.
+            elif isinstance(entry, FlowerFix):
+                self._add(row.stamp, [entry.supersedes, *format_1_reviews])
+                format_1_fixes.append(row.stamp)
+            elif isinstance(entry, Review):
+                self._add(row.stamp, [entry.supersedes, *format_1_fixes])
+                format_1_reviews.append(row.stamp)
+            else:
+                self._add(row.stamp, [entry.supersedes])
 
     def _add(self, stamp: Stamp, parents: Sequence[Stamp]) -> None:
         seen = 0

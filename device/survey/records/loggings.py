@@ -1,7 +1,8 @@
 """This module sorts out a photo that was logged in several copies of a survey.
 
-Each copy may have given it another plot or footprint. One logging holds, and only what
-was counted or reviewed on that logging's footprint is shown with it.
+A *logging* is one copy's `Frame` row for the photo. Each copy may have given it another
+plot or footprint. One logging holds, and only what was counted or reviewed on that
+logging's footprint is shown with it.
 """
 
 from collections.abc import Sequence

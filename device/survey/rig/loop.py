@@ -2,7 +2,8 @@
 
 Triggers run on threads of their own, and only add work to a queue. One thread does
 that work in order: it exposes a shot, has `Intake` store and log it, tells the
-`Listener`, and hands the frame to the `CountingQueue`.
+`Listener`, and hands the frame to the `CountingQueue`. That has it counted by
+`records/assessing.py`, which calls `counting/counter.py` and logs the result.
 """
 
 import sqlite3
