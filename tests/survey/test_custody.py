@@ -15,9 +15,19 @@ from threading import Barrier
 import httpx
 import pytest
 
-from helpers import lines, log, pairing_code, real_model, run, write_meadow
+from helpers import (
+    box,
+    count_entry,
+    lines,
+    log,
+    pairing_code,
+    real_model,
+    run,
+    write_meadow,
+)
 from survey.errors import SurveyError
 from survey.records import exchange, stock
+from survey.records.corrections import Edit
 from survey.records.entries import Plot
 from survey.records.folder import SurveyFolder
 from survey.sync import freeing
@@ -506,3 +516,68 @@ def test_a_restored_hub_says_that_last_copies_stay_on_the_stick(rig, hub, tmp_pa
     assert "1 photo(s) stay" in hub("sync", "--collect", way.stick, status=1)
     way.sync()
     assert hub.photos() == [PHOTO]
+
+
+def recount_and_delete_a_duplicate(copy, frame, **fields):
+    """Recount a frame's one daisy as two boxes, and delete the second."""
+    detections = tuple((box(0, shift), ((0, 0.9),)) for shift in (2, 10))
+    recount = count_entry(frame, {"daisy": 1}, model_id="b" * 64, **fields)
+    with copy.opened() as survey:
+        survey.add(recount.model_copy(update={"detections": detections}))
+        state = survey.existing(frame)
+        duplicate = state.flowers[1]
+        Edit(survey, "ana").fix_flower(state, duplicate.id, duplicate.box, None)
+
+
+def flowers_shown(copy, frame):
+    with copy.opened() as survey:
+        return survey.existing(frame).flowers
+
+
+def test_a_duplicate_deleted_on_the_hubs_recount_spares_the_flower_on_a_rig(
+    way, rig, hub
+):
+    frame = rig.log()
+    unfixed = rig.log(b"recounted, but not fixed")
+    foreign = hub.log(b"not the rig's")
+    way.sync()
+    with hub.opened() as survey:
+        survey.add(count_entry(unfixed, {"daisy": 3}))
+    for each in (frame, foreign):
+        recount_and_delete_a_duplicate(hub, each)
+    way.sync()
+    assert len(flowers_shown(rig, frame)) == 1
+    assert flowers_shown(rig, frame) == flowers_shown(hub, frame)
+    assert len(flowers_shown(rig, unfixed)) == 1
+    with rig.opened() as survey:
+        assert survey.journal.about(foreign) == []
+
+    rig.log(b"a later photo")
+    way.sync()
+    assert hub.json("status")["frames"] == 4
+    with hub.serving() as url:
+        outcome = rig.json("sync", pairing_code(hub.folder, url))
+    assert (outcome["rows_sent"], outcome["rows_received"]) == (0, 0)
+    rig("check")
+
+
+def test_a_recount_reaches_a_rig_through_a_relay(connect, rig, hub, make):
+    laptop = make("laptop")
+    to_office = connect(laptop, hub, "office stick")
+    to_laptop = connect(rig, laptop)
+    frame = rig.log()
+    for leg in (to_office, to_laptop, to_office):
+        leg.sync()
+    recount_and_delete_a_duplicate(hub, frame)
+    to_office.sync()
+    to_laptop.sync()
+    assert flowers_shown(rig, frame) == flowers_shown(hub, frame)
+
+
+def test_a_rig_never_shows_a_recount_that_was_made_on_another_footprint(way, rig, hub):
+    with hub.opened() as survey:
+        frame = log(survey, PHOTO, {"daisy": 1}, area_m2=4)
+    recount_and_delete_a_duplicate(hub, frame, area_m2=4)
+    rig.log()
+    way.sync()
+    assert [flower.box for flower in flowers_shown(rig, frame)] == [box(0)]

@@ -33,7 +33,11 @@ from survey.records.entries import (
 from survey.records.fixes import Track, tracks_of
 from survey.records.flowers import Flower, flowers_of
 from survey.records.lineage import Lineage
-from survey.records.loggings import holding_logging, on_other_ground
+from survey.records.loggings import (
+    holding_logging,
+    on_other_ground,
+    states_other_ground,
+)
 from survey.records.status import model_choices
 
 T = TypeVar("T", bound=Entry)
@@ -149,7 +153,11 @@ def derive(
     loggings = originals or loggings
     frame_row = holding_logging(loggings, _of_kind(KeepLogging, history))
     frame = frame_row.entry
-    if not logged_once:
+    # A rig may be sent a count that was made on a logging which it does not hold.
+    has_foreign_count = bool(originals) and any(
+        states_other_ground(row.entry, frame) for row in _of_kind(Count, history)
+    )
+    if not logged_once or has_foreign_count:
         elsewhere = on_other_ground(frame, loggings, rows)
         history = [row for row in history if row.stamp not in elsewhere]
 

@@ -29,21 +29,40 @@ def rows_for_hub(survey: SurveyFolder, runs: Iterable[Run]) -> Iterator[JournalR
 def rows_for_rig(
     survey: SurveyFolder, theirs: Holdings, all_frames: bool = False
 ) -> Iterator[JournalRow]:
-    """Yield the sites, plots, species and corrections that a rig lacks.
+    """Yield the descriptions, corrections and fixed counts that a rig lacks.
 
-    A rig gets only the corrections to frames that it has logged, unless `all_frames`
-    is set, as for a stick that any rig may read.
+    A rig gets only the rows about frames that it has logged, unless `all_frames` is
+    set, as for a stick that any rig may read.
     """
     kinds = DESCRIPTIONS + CORRECTIONS
     sql = f"""
         SELECT position, writer, seq, kind, key FROM journal
         WHERE kind IN ({placeholders(kinds)})"""
-    for position, writer, seq, kind, key in survey.db.execute(sql, kinds).fetchall():
+    # The counts go first, so that a sync that is cut leaves no fix without its count.
+    offered = [*_fixed_counts(survey), *survey.db.execute(sql, kinds).fetchall()]
+    for position, writer, seq, kind, key in offered:
         if holds(theirs, writer, seq):
             continue
         if all_frames or kind in DESCRIPTIONS or holds_frame(survey, theirs, key):
             rows = survey.db.execute(f"{_SELECT_ROWS} WHERE position = ?", [position])
             yield JournalRow(*rows.fetchall()[0])
+
+
+def _fixed_counts(survey: SurveyFolder) -> list[tuple[int, str, int, str, str]]:
+    """Return the position, writer, seq, kind and key of each count that a fix names.
+
+    Without that count, a rig cannot tell a deleted duplicate from the flower under it.
+    A fix of format 1 has no `made_on`, but a flower's first fix supersedes its count.
+    """
+    sql = """
+        SELECT position, writer, seq, kind, key FROM (
+            SELECT DISTINCT key AS frame_id, coalesce(
+                json_extract(body, '$.made_on'), json_extract(body, '$.supersedes')
+            ) AS source
+            FROM journal WHERE kind = 'flower'
+        ) CROSS JOIN journal ON key = frame_id
+        WHERE +kind = 'count' AND writer || ':' || seq = source"""
+    return survey.db.execute(sql).fetchall()
 
 
 def holds_frame(survey: SurveyFolder, theirs: Holdings, frame_id: str) -> bool:

@@ -161,7 +161,7 @@ class _Replay:
         self.source = source
         self.tracks = []
         self._track_of = {}
-        # A rig is sent the fixes of its hub's recount, but not the recount itself.
+        # A hub of an earlier release sends the fixes of its recount, but no recount.
         row = self._rows.get(source)
         for flower in flowers_of(row) if row else []:
             self._keep(Track([flower.id], flower.box, in_base=flower))

@@ -33,6 +33,13 @@ def holding_logging(
     return loggings[0]
 
 
+def states_other_ground(count: Count, frame: Frame) -> bool:
+    """Tell whether a count says that it was made on another footprint."""
+    if count.area_m2 is None:
+        return False
+    return (count.area_m2, count.quadrat) != (frame.area_m2, frame.quadrat)
+
+
 def on_other_ground(
     frame: Frame, loggings: Sequence[Logged[Frame]], rows: Sequence[Logged[Entry]]
 ) -> set[Stamp]:

@@ -4,7 +4,7 @@ Every step can be repeated, so an interruption at any point loses nothing.
 """
 
 from survey.records import exchange
-from survey.records.entries import CORRECTIONS, DESCRIPTIONS, Frame
+from survey.records.entries import CORRECTIONS, DESCRIPTIONS, Count, Frame
 from survey.records.folder import SurveyFolder
 from survey.records.holdings import Holdings, holdings_of, lacking
 from survey.records.journal import JournalRow
@@ -68,7 +68,7 @@ def _send_rows(
 
 
 def _is_wanted(survey: SurveyFolder, row: JournalRow) -> bool:
-    """Tell whether a row is a description, or corrects one of this rig's frames."""
-    if row.kind in CORRECTIONS:
+    """Tell whether a row is a description, or counts or corrects a frame of ours."""
+    if row.kind in CORRECTIONS or row.kind == Count.kind:
         return bool(exchange.suffix_of(survey, row.key))
     return row.kind in DESCRIPTIONS
