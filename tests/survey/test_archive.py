@@ -363,3 +363,40 @@ def test_a_blur_that_would_hide_nothing_is_refused(survey, degrees):
     prepare(survey)
     with pytest.raises(SurveyError, match="blur_degrees"):
         files(survey, replace(PUBLICATION, blur_degrees=degrees))
+
+
+def voided(survey, frame_id):
+    Edit(survey, "ann").rule(survey.existing(frame_id), "voided")
+
+
+def deleted(survey, frame_id):
+    state = survey.existing(frame_id)
+    Edit(survey, "ann").fix_flower(state, state.flowers[0].id, box(0), None)
+
+
+def gone_in_a_recount(survey, frame_id):
+    survey.add(count_entry(frame_id, {}))
+
+
+@pytest.mark.parametrize("withdraw", [voided, deleted, gone_in_a_recount])
+def test_a_flower_that_no_longer_counts_clears_no_site(survey, withdraw):
+    prepare(survey)
+    survey.add(Plot(site="Heath", name="1", latitude=52.76543, longitude=6))
+    log(survey, b"bare", {}, site="Heath")
+    frame_id = log(survey, b"false", {DAISY: 1}, site="Heath")
+    assert "52.76543" in files(survey)["event.txt"]
+    withdraw(survey, frame_id)
+    assert "52.76543" not in files(survey)["event.txt"]
+
+
+def test_a_flower_that_only_the_starter_model_saw_clears_no_site(survey):
+    survey.add(
+        Species(name=DAISY, sensitive=False),
+        Plot(site="Dommel", name="1", latitude=52.76543, longitude=6),
+    )
+    log(survey, b"bare", {})
+    in_august = log(survey, b"trial", taken=NOON + timedelta(days=70))
+    survey.add(count_entry(in_august, {DAISY: 1}, trial_only=True, model_id="c" * 64))
+    assert "52.76543" not in files(survey)["event.txt"]
+    Edit(survey, "ann").review(survey.existing(in_august))
+    assert "52.76543" in files(survey)["event.txt"]

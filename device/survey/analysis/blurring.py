@@ -17,7 +17,7 @@ from survey.analysis.visits import Results
 from survey.ground.distance import MAX_METRES_PER_DEGREE
 from survey.records.entries import Plot, Site, site_id
 from survey.records.folder import SurveyFolder
-from survey.records.tallies import ever_recorded, secret_of
+from survey.records.tallies import ever_recorded, has_counted_flowers, secret_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,19 +81,18 @@ def _may_be_exact(results: Results, site_key: str) -> bool:
     """Tell whether someone has cleared a site, or every species ever recorded there.
 
     Finding no flowers clears nothing, because a rare plant may not have been in bloom.
+    So a flower that no longer counts can blur a site, but cannot clear it.
     A species that is marked sensitive outweighs everything else.
     """
     site = results.survey.journal.described(Site, site_key)
     if site and site.sensitive:
         return False
     site_is_cleared = site is not None and site.sensitive is False
-    has_species = False
     for name in ever_recorded(results.survey, site_key):
         sensitive = results.catalogue[name].sensitive
         if sensitive or (sensitive is None and not site_is_cleared):
             return False
-        has_species = True
-    return site_is_cleared or has_species
+    return site_is_cleared or has_counted_flowers(results.survey, site_key)
 
 
 def _plot_location(public_id: str, plot: Plot, site: Location) -> Location:

@@ -79,6 +79,23 @@ def unlisted_model(survey: SurveyFolder, model_id: str) -> ModelEntry:
     )
 
 
+def has_counted_flowers(survey: SurveyFolder, site_id: str) -> bool:
+    """Tell whether any flower counts at a site now, on any date.
+
+    Frames that are left out do not count, and nor does a trial model's unreviewed work.
+    """
+    sql = """
+        SELECT 1 FROM frames JOIN frame_counts ON frame_id = id
+        WHERE site_id = ? AND left_out IS NULL AND (reviewed OR NOT EXISTS (
+            SELECT 1 FROM journal
+            WHERE key = id AND +kind = 'count'
+            AND json_extract(body, '$.model_id') = model_id
+            AND json_extract(body, '$.trial_only')
+        ))
+        LIMIT 1"""
+    return bool(survey.db.value(sql, [site_id]))
+
+
 def ever_recorded(survey: SurveyFolder, site_id: str) -> Iterator[str]:
     """Yield every species that any count or correction has ever named at a site.
 
