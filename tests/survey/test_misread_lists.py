@@ -6,6 +6,8 @@ import pytest
 from survey.errors import SurveyError
 from survey.importing.plots import import_plots
 from survey.importing.species import import_species
+from survey.records.entries import Site
+from survey.records.plot_list import mark_site
 
 
 @pytest.fixture
@@ -122,3 +124,67 @@ def test_what_surrounds_a_table_does_not_become_a_species(survey, text_file, tex
 def test_a_cell_without_a_name_does_not_become_a_species(survey, text_file, name):
     with pytest.raises(SurveyError, match="row 2"):
         import_species(survey, text_file(f"species,nectar\n{name},9\n"))
+
+
+def site_marks(survey):
+    return {site.name: site.sensitive for site in survey.journal.latest(Site).values()}
+
+
+def test_a_yes_in_a_plot_list_marks_the_site_and_a_no_clears_nothing(survey, text_file):
+    rows = "Fen,1,no\nFen,2,yes\nFen,3,\nDike,1,no\nHeath,1,?\n"
+    import_plots(survey, text_file(f"site,plot,sensitive\n{rows}"))
+    assert site_marks(survey) == {"Fen": True, "Dike": None, "Heath": None}
+    mark_site(survey, "Dike", sensitive=False)
+    import_plots(survey, text_file("site,plot,Gevoelig\nFen,2,nee\nDIKE,1,ja\n"))
+    assert site_marks(survey) == {"Fen": True, "Dike": True, "Heath": None}
+
+
+def test_a_sensitive_feature_marks_its_site(survey, tmp_path):
+    path = tmp_path / "plots.geojson"
+    path.write_text('{"geometry": null, "properties": {"plot": 1, "sensitive": true}}')
+    import_plots(survey, path, "Fen")
+    assert site_marks(survey) == {"Fen": True}
+
+
+def test_an_unclear_mark_in_a_plot_list_is_refused(survey, text_file):
+    with pytest.raises(SurveyError, match="row 2: sensitive is 'orchids'"):
+        import_plots(survey, text_file("site,plot,sensitive\nFen,1,orchids\n"))
+    assert site_marks(survey) == {}
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "unit"),
+    [
+        ("nectar per capitulum", "900", "capitulum"),
+        ("Nectar/FCU", "900", "fcu"),
+        ("mean_nectar_mg", "0.9", "mg"),
+        ("nectar,nectar unit", "900,µg per capitulum", "capitulum"),
+        ("nectar,Nectar units", "0.9,mg/flower/day", "mg"),
+        ("nectar,unit", "0.9,mg/flower", "mg"),
+    ],
+)
+def test_another_unit_of_nectar_is_refused_wherever_it_is_written(
+    survey, text_file, headings, cells, unit
+):
+    with pytest.raises(SurveyError, match=f"says '{unit}'"):
+        import_species(survey, text_file(f"species,{headings}\nKnapweed,{cells}\n"))
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "nectar"),
+    [
+        ("nectar per flower per day", "9", 9),
+        ("nectar,nectar unit", "9,µg/flower/day", 9),
+        ("nectar,nectar unit", "9,", 9),
+        ("nectar,nectar unit", ",mg", None),
+        ("nectar,unit", "9,capitulum", 9),
+        ("nectar per capitulum,nectar per flower", "900,9", 9),
+        ("nectar source", "Baude 2016", None),
+    ],
+)
+def test_other_columns_about_nectar_do_not_spoil_a_table(
+    survey, text_file, headings, cells, nectar
+):
+    path = text_file(f"species,{headings}\nKnapweed,{cells}\n")
+    (knapweed,) = import_species(survey, path)
+    assert knapweed.nectar_ug_per_flower_day == nectar

@@ -43,6 +43,8 @@ class TableRow:
     """These are the fields' headings as the file has them."""
     sheet: str = ""
     """This is the title of the row's sheet, if the table is spread over several."""
+    unread: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """These are the filled cells of the columns that are no field, by heading."""
 
     def text(self, field: str) -> str:
         """Return a cell as tidy text, which is empty if the cell is empty or absent."""

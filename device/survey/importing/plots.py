@@ -7,6 +7,7 @@ from typing import Any
 
 from survey.errors import SurveyError
 from survey.importing.cells import TableRow
+from survey.importing.sensitivity import SENSITIVE_HEADINGS, is_sensitive
 from survey.importing.tables import (
     find_columns,
     heading_key,
@@ -73,6 +74,7 @@ COLUMNS = {
         "opmerkingen",
         "bemerkungen",
     ),
+    "sensitive": SENSITIVE_HEADINGS,
 }
 _COORDINATE_LIMITS = {"latitude": 90, "longitude": 180}
 
@@ -82,10 +84,13 @@ def import_plots(
 ) -> list[Plot]:
     """Import a plot list, and return the plots that it lists.
 
-    A plot that is known already keeps the details that the file leaves blank.
+    A plot that is known already keeps the details that the file leaves blank. One
+    sensitive plot marks its whole site. A "no" speaks for only one plot, so it neither
+    clears a site nor lifts a mark.
     """
     known = survey.journal.latest(Plot)
     listed: dict[str, Plot] = {}
+    sensitive_sites: set[str] = set()
 
     def add_row(row: TableRow) -> None:
         site, name = _site_and_name(row, default_site, has_site_column)
@@ -102,6 +107,8 @@ def import_plots(
                 f"plot {name} of {site} is listed twice, with different details"
             )
         listed[plot.key] = earlier_row.with_details_of(plot)
+        if is_sensitive(row):
+            sensitive_sites.add(site_id(site))
 
     if path.suffix.lower() in (".geojson", ".json"):
         rows = _read_geojson(path)
@@ -113,7 +120,7 @@ def import_plots(
     process_rows(path, rows, add_row)
 
     plots = _numbered(list(listed.values()), known)
-    survey.describe(*_new_sites(survey, plots), *plots)
+    survey.describe(*_site_entries(survey, plots, sensitive_sites), *plots)
     return [known.get(plot.key, plot).with_details_of(plot) for plot in plots]
 
 
@@ -166,10 +173,20 @@ def _numbered(plots: list[Plot], known: dict[str, Plot]) -> list[Plot]:
     ]
 
 
-def _new_sites(survey: SurveyFolder, plots: list[Plot]) -> list[Site]:
+def _site_entries(
+    survey: SurveyFolder, plots: list[Plot], sensitive_sites: set[str]
+) -> list[Site]:
+    """Return an entry for each site that is new, or that is to be marked sensitive."""
     # Going backwards, the spelling of a site's first row is the one that remains.
     sites = {site_id(plot.site): Site(name=plot.site) for plot in reversed(plots)}
-    return [site for key, site in sites.items() if not survey.journal.about(key)]
+    entries = []
+    for key, site in sites.items():
+        known = survey.journal.described(Site, key)
+        if key in sensitive_sites:
+            entries.append(Site(name=(known or site).name, sensitive=True))
+        elif not known:
+            entries.append(site)
+    return entries
 
 
 def _read_geojson(path: Path) -> list[TableRow]:

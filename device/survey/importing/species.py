@@ -1,10 +1,15 @@
 """Species tables: the few facts that ship with the tool, and those that users add."""
 
-import re
 from pathlib import Path
 
-from survey.errors import SurveyError
 from survey.importing.cells import MISSING, TableRow
+from survey.importing.nectar import (
+    NECTAR,
+    NECTAR_UNIT,
+    require_nectar_headings,
+    require_nectar_unit,
+)
+from survey.importing.sensitivity import SENSITIVE_HEADINGS, is_sensitive
 from survey.importing.tables import process_rows, read_table
 from survey.names import species_key, species_name
 from survey.records.entries import Species
@@ -44,26 +49,28 @@ COLUMNS = {
         "fcuplant",
         "unitsperplant",
     ),
-    "nectar_ug_per_flower_day": (
+    NECTAR: (
         "nectar",
         "nectarugperflowerday",
         "nectarperflower",
         "nectarugperflowerperday",
+        "nectarperflowerperday",
+        "nectarugperflower",
+        "nectarug",
         "nektar",
     ),
-    "sensitive": ("sensitive", "sensitivity", "gevoelig", "kwetsbaar", "sensibel"),
+    NECTAR_UNIT: (
+        "nectarunit",
+        "nectarunits",
+        "unitofnectar",
+        "unitsofnectar",
+        "unitnectar",
+        "nectareenheid",
+        "nektareinheit",
+    ),
+    "sensitive": SENSITIVE_HEADINGS,
 }
-_NUMBERS = ("flowers_per_fcu", "fcus_per_plant", "nectar_ug_per_flower_day")
-_NECTAR_WORDS = {
-    *("nectar", "nektar", "sugar", "sugars", "sucrose", "suiker", "zucker", "mass"),
-    *("ug", "mcg", "microgram", "micrograms", "mikrogramm", "mean", "in", "of"),
-    *("per", "pro", "flower", "floret", "bloem", "blüte", "day", "d", "dag", "tag"),
-}
-"""A nectar column's heading may have these words. Any other may change its unit."""
-_YES = {"yes", "y", "true", "1", "x", "ja", "waar", "wahr"}
-_NO = {"no", "n", "false", "0", "nee", "nein", "onwaar", "falsch"}
-_SENSITIVE = _YES | {"sensitive", "low", "medium", "high", "extreme"}
-_NOT_SENSITIVE = _NO | {"none", "not sensitive"}
+_NUMBERS = ("flowers_per_fcu", "fcus_per_plant", NECTAR)
 
 
 class Catalogue:
@@ -119,7 +126,9 @@ def _read_species(path: Path, known: dict[str, Species]) -> dict[str, Species]:
         if not name:
             raise ValueError("it has no species name")
         blank = Species(name=name)
-        values = {field: _value(row, field) for field in row.cells if field != "name"}
+        require_nectar_unit(row)
+        facts = [field for field in row.cells if field not in ("name", NECTAR_UNIT)]
+        values = {field: _value(row, field) for field in facts}
         values["name"] = known.get(blank.key, blank).name
         species = blank.model_copy(update=values)
         earlier = listed.get(species.key, species)
@@ -128,28 +137,9 @@ def _read_species(path: Path, known: dict[str, Species]) -> dict[str, Species]:
         listed[species.key] = earlier.with_details_of(species)
 
     rows = read_table(path, COLUMNS, name_fields=("name", "scientific_name"))
-    for heading in {row.headings.get("nectar_ug_per_flower_day", "") for row in rows}:
-        _require_nectar_per_flower(path, heading)
+    require_nectar_headings(path, rows)
     process_rows(path, rows, add_row)
     return listed
-
-
-def _require_nectar_per_flower(path: Path, heading: str) -> None:
-    """Refuse a nectar column whose heading names another unit than the stored one."""
-    # Words that are run together, as in "nectarPerFlower", are taken apart first.
-    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", heading)
-    text = text.casefold().replace("μ", "u")
-    text = re.sub(r"24\s*h(ours?|rs?)?\b", " day ", text)
-    # An exponent of -1, as in "flower-1", means "per".
-    text = re.sub(r"[-−⁻][1¹](?!\d)", " ", text)
-    others = [
-        word for word in re.findall(r"[^\W_]+", text) if word not in _NECTAR_WORDS
-    ]
-    if others:
-        raise SurveyError(
-            f"{path}: {heading!r} says {' '.join(others)!r}, but nectar must be in µg "
-            "of sugar per flower per day; convert it, and head it 'nectar'"
-        )
 
 
 def _value(row: TableRow, field: str) -> str | float | bool | None:
@@ -158,23 +148,15 @@ def _value(row: TableRow, field: str) -> str | float | bool | None:
     if text.lower() in MISSING:
         return None
     if field == "sensitive":
-        return _is_sensitive(text)
+        return is_sensitive(row)
     if field not in _NUMBERS:
         return text
     number = row.number(field)
     if number is None:
         return text
-    may_be_zero = field == "nectar_ug_per_flower_day"
+    may_be_zero = field == NECTAR
     if number < 0 or (number == 0 and not may_be_zero):
         raise ValueError(
             f"{field} cannot be {number:g}; leave it empty if it is unknown"
         )
     return number
-
-
-def _is_sensitive(text: str) -> bool:
-    if text.lower() in _SENSITIVE:
-        return True
-    if text.lower() in _NOT_SENSITIVE:
-        return False
-    raise ValueError(f"sensitive is {text!r}; write yes or no, or leave it empty")

@@ -95,7 +95,14 @@ def _read_sheet(
         }
         is_filled_in = any(is_filled(cell) for cell in cells.values())
         if is_filled_in and not _is_total(row, cells, name_fields):
-            yield TableRow(where, cells, mark, headings, title)
+            unread = {
+                str(heading): cell
+                for column, (heading, cell) in enumerate(
+                    zip(header.cells, row.cells, strict=False)
+                )
+                if column not in column_of.values() and is_filled(cell)
+            }
+            yield TableRow(where, cells, mark, headings, title, unread)
 
 
 def _find_headers(
