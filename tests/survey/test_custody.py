@@ -298,7 +298,9 @@ def test_a_relay_passes_photos_on(connect, rig, make, second_stick):
         to_laptop.sync()
         assert "Freed 1" in to_laptop.free()
         to_laptop.sync()
-        to_office.sync("--no-photos")
+        # The laptop met its rig before the office, so it began a survey of its own.
+        must_join = isinstance(to_office, Network) and photo == b"first day"
+        to_office.sync("--no-photos", *(["--join"] if must_join else []))
         assert laptop.json("status")["unsynced"] == 1
         to_office.sync()
         assert laptop.json("status")["unsynced"] == 0
@@ -515,6 +517,38 @@ def test_a_restored_hub_says_that_last_copies_stay_on_the_stick(rig, hub, tmp_pa
     hub.restore(tmp_path / "backup")
     assert "1 photo(s) stay" in hub("sync", "--collect", way.stick, status=1)
     way.sync()
+    assert hub.photos() == [PHOTO]
+
+
+@pytest.mark.parametrize("options", [[], ["--no-photos"]])
+def test_a_hub_given_another_surveys_code_hands_over_nothing(
+    way, rig, hub, make, options
+):
+    rig.log()
+    way.sync(*options)
+    second = make("second")
+    assert "--join" in Network(hub, second, None).sync(status=1)
+    assert second.json("status")["frames"] == 0
+    assert Pairing.load(hub.folder) is None
+
+
+def test_a_hub_that_has_only_paired_a_rig_keeps_its_plots_from_another_survey(
+    rig, hub, make
+):
+    with hub.opened() as survey:
+        survey.add(Plot(site="Fen", name="1", order=1, latitude=51.4, longitude=5.5))
+    Network(rig, hub, None).sync()
+    second = make("second")
+    assert "--join" in Network(hub, second, None).sync(status=1)
+    assert "Fen" not in second("plots", "list")
+
+
+def test_a_relay_that_met_the_office_first_needs_no_join(rig, hub, make):
+    laptop = make("laptop")
+    Network(laptop, hub, None).sync()
+    rig.log()
+    Network(rig, laptop, None).sync()
+    Network(laptop, hub, None).sync()
     assert hub.photos() == [PHOTO]
 
 

@@ -106,6 +106,14 @@ def has_photos_in_state(survey: SurveyFolder, *states: PhotoState) -> bool:
     return bool(survey.db.value(sql, states))
 
 
+def has_frames_of_others(survey: SurveyFolder) -> bool:
+    """Tell whether any frame came from another copy, with its photo or without."""
+    sql = """
+        SELECT 1 FROM frames LEFT JOIN photos ON frame_id = id
+        WHERE state IS NULL OR state = 'collected' LIMIT 1"""
+    return bool(survey.db.value(sql))
+
+
 def change_photo_states(
     survey: SurveyFolder,
     frame_ids: Sequence[str],

@@ -9,9 +9,10 @@ import secrets
 from collections.abc import Iterable
 
 from survey.errors import SurveyError
-from survey.records.exchange import has_photos_in_state
+from survey.records.exchange import has_frames_of_others, has_photos_in_state
 from survey.records.folder import SurveyFolder
 from survey.records.holdings import Holdings, holdings_of
+from survey.records.tokens import holders
 from survey.sync.pairing import Pairing
 from survey.sync.protocol import Parcel, Peer
 
@@ -34,7 +35,7 @@ def learn_ids(survey: SurveyFolder, more: Iterable[str] = ()) -> list[str]:
 
 
 def has_hub(survey: SurveyFolder) -> bool:
-    """Tell whether this copy has heard from a hub. Until then, any hub may have it."""
+    """Tell whether this copy has heard from a hub."""
     return bool(
         survey.local.has_hub
         # A folder of format 1 shows it only in these ways.
@@ -42,6 +43,15 @@ def has_hub(survey: SurveyFolder) -> bool:
         or Pairing.load(survey.folder)
         or has_photos_in_state(survey, "confirmed", "freed")
     )
+
+
+def belongs_to_a_survey(survey: SurveyFolder) -> bool:
+    """Tell whether this copy has a hub or has been one. If not, any hub may have it.
+
+    Having an id is not enough, as a rig draws one if it collects its own stick.
+    """
+    has_paired_a_rig = any(holder.role == "rig" for holder in holders(survey))
+    return has_hub(survey) or has_paired_a_rig or has_frames_of_others(survey)
 
 
 def require_same_survey(
@@ -62,8 +72,7 @@ def require_same_survey(
 
 def require_own_peer(survey: SurveyFolder, peer: Peer, greeting: Parcel) -> None:
     """Refuse a peer of another survey, if this copy has a hub or has been one."""
-    has_been_a_hub = has_photos_in_state(survey, "collected")
-    if greeting.survey_ids is not None and (has_hub(survey) or has_been_a_hub):
+    if greeting.survey_ids is not None and belongs_to_a_survey(survey):
         require_same_survey(survey, greeting.survey_ids, greeting.holdings, peer.name)
 
 

@@ -42,7 +42,7 @@ def _is_known_hub(survey: SurveyFolder, offered: Pairing) -> bool:
     if paired and paired.fingerprint == offered.fingerprint:
         return True
     shares_an_id = membership.known_ids(survey).intersection(offered.survey_ids)
-    return bool(shares_an_id) or not membership.has_hub(survey)
+    return bool(shares_an_id) or not membership.belongs_to_a_survey(survey)
 
 
 def sync_once(
