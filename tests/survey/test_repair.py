@@ -306,3 +306,14 @@ def test_a_backup_to_a_bad_disk_names_the_cause_and_keeps_the_last_one(
     spoil(small_disk)
     assert cause in run("backup", small_disk, "--data", folder, status=1).stderr
     assert (small_disk / "survey.db").read_bytes() == before
+
+
+def test_a_backup_is_never_put_beside_a_stale_write_ahead_log(survey, tmp_path):
+    log(survey, b"1", {"poppy": 1})
+    backup = tmp_path / "backup"
+    backup.mkdir()
+    stale = Path(shutil.copy(survey.folder / "survey.db-wal", backup))
+    log(survey, b"2", {"poppy": 1})
+    refusal = run("backup", backup, "--data", survey.folder, status=1).stderr
+    assert "survey.db-wal" in refusal
+    assert list(backup.iterdir()) == [stale]

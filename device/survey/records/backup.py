@@ -79,6 +79,12 @@ def _holds_sound_backup(target: Path, survey: SurveyFolder) -> bool:
     """Tell whether the target has a sound database. Refuse if it must not be lost."""
     path = target / "survey.db"
     if not path.exists():
+        # SQLite would apply this log to the new database, and so damage it.
+        if wal_of(path).exists():
+            raise SurveyError(
+                f"{wal_of(path)} is left from an earlier database, and would damage "
+                "the backup; move it away, or choose another folder"
+            )
         return False
     is_sound = False
     has_own_rows = False
