@@ -76,7 +76,7 @@ def compare(dataset: Path, model: Path) -> None:
         outcomes = inference.run_model(
             FlowerCounter(counter.detector, with_strengths(card, **strengths)), photos
         ).outcomes
-        error = metrics.count_error(*metrics.count_tables(outcomes, card.thresholds))
+        error = metrics.count_error(*metrics.count_tables(outcomes, card))
         print(f"| {name} | {metrics.ap50(outcomes):.3f} | {error:.3f} |")
 
 

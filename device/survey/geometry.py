@@ -80,11 +80,14 @@ def iou(first: Floats, second: Floats) -> Floats:
 
 def paired_iou(first: Floats, second: Floats) -> Floats:
     """IoU of first[i] with second[i]. Both have shape (n, 4), or broadcast to it."""
-    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(
-        first[..., 0], second[..., 0]
-    )
-    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(
-        first[..., 1], second[..., 1]
-    )
-    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    shared = shared_areas(first, second)
     return shared / np.maximum(areas(first) + areas(second) - shared, 1e-9)
+
+
+def shared_areas(first: Floats, second: Floats) -> Floats:
+    """The area that first[i] has in common with second[i]."""
+    left = np.maximum(first[..., 0], second[..., 0])
+    top = np.maximum(first[..., 1], second[..., 1])
+    right = np.minimum(first[..., 2], second[..., 2])
+    bottom = np.minimum(first[..., 3], second[..., 3])
+    return np.maximum(right - left, 0) * np.maximum(bottom - top, 0)

@@ -62,10 +62,9 @@ def compare(
 
 
 def _tally(outcomes: Sequence[metrics.PhotoOutcome], config: CountingConfig) -> Tally:
-    counted, true = metrics.count_tables(outcomes, config.thresholds)
+    counted, true = metrics.count_tables(outcomes, config)
     totals = dict(zip(config.species, counted.sum(axis=0).tolist(), strict=True))
-    flowers = sum(len(outcome.found.above(config.thresholds)) for outcome in outcomes)
-    totals.setdefault(UNKNOWN_FLOWER, flowers - int(counted.sum()))
+    totals.setdefault(UNKNOWN_FLOWER, metrics.unknown_flowers(outcomes, config))
     # Species are weighted by their boxes, or one flower of a rare one would decide.
     weighted = metrics.average_precision(outcomes)[0] * true.sum(axis=0)
     return Tally(float(np.nansum(weighted) / max(1, true.sum())), totals)

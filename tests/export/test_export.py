@@ -181,7 +181,9 @@ def test_the_gates_limits(ap50, totals, failure):
 def test_one_flower_of_a_rare_species_does_not_decide_the_gate():
     boxes = np.array([box(number) for number in range(300)])
     labels = np.array([0] * 298 + [1] * 2)
-    config = SimpleNamespace(species=("common", "rare"), thresholds=(0.5, 0.5))
+    config = SimpleNamespace(
+        species=("common", "rare"), thresholds=(0.5, 0.5), naming_score=0.6
+    )
 
     everything = Detections.from_class_scores(boxes, np.eye(2)[labels])
 

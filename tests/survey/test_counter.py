@@ -14,16 +14,26 @@ from survey.counting.config import CountingConfig
 from survey.counting.counter import FlowerCounter
 from survey.counting.detections import Detections
 from survey.counting.detector import Scan, padded_size
-from survey.counting.suppression import find_overlapping_pairs
+from survey.counting.suppression import find_nested_pairs, find_overlapping_pairs
 from survey.counting.tiling import plan_tiles
 from survey.errors import NotAssessed
-from survey.geometry import Rect, Size, areas, iou, round_up, sides
+from survey.geometry import (
+    Rect,
+    Size,
+    areas,
+    centres,
+    iou,
+    round_up,
+    shared_areas,
+    sides,
+)
 from survey.ground.footprint import Footprint, working_size
 from survey.imaging.photo import Photo
 
 CONFIG = CountingConfig(
     species=("a", "b", "c"),
     thresholds=(0.5,) * 3,
+    naming_score=0.6,
     pixels_per_m2=7.5e6,
     coarsest_pixels_per_m2=1e4,
     largest_fcu_px=384,
@@ -188,7 +198,7 @@ def counted(size, *tiles):
 def test_a_sure_flower_of_unsure_species_counts_without_a_name():
     found = counted(Size(300, 300), [((10, 10, 60, 60), (0.49, 0.49, 0))])
     assert found.flower_scores == pytest.approx([0.98])
-    assert found.named(CONFIG.thresholds).tolist() == [False]
+    assert found.named(CONFIG).tolist() == [False]
 
 
 def test_of_two_boxes_on_a_flower_the_one_surer_of_a_flower_is_kept():
@@ -214,6 +224,46 @@ def test_where_two_tiles_disagree_on_a_flower_the_one_that_owns_it_decides(
     )
     owners_score = scores[0] if from_seam_px < 0 else scores[1]
     assert len(found) == (1 if owners_score > 0.5 else 0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nested_pairs_are_those_that_comparing_every_pair_finds(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 300, (200, 2))
+    boxes = np.hstack([corners, corners + rng.uniform(5, 90, (200, 2))])
+    inside = shared_areas(boxes[:, None], boxes) >= 0.7 * areas(boxes)
+    offsets = (centres(boxes) - centres(boxes)[:, None]) / sides(boxes)[:, None]
+    inside &= np.hypot(offsets[..., 0], offsets[..., 1]) <= 0.5
+    expected = np.argwhere(np.triu(inside | inside.T, 1)).tolist()
+    assert expected
+    pairs = set(zip(*find_nested_pairs(boxes, 0.7), strict=True))
+    assert pairs == set(map(tuple, expected))
+
+
+@pytest.mark.parametrize(("suppress_nested", "flowers"), [(True, 2), (False, 3)])
+def test_a_large_flowers_disc_is_no_flower_to_a_model_that_says_so(
+    suppress_nested, flowers
+):
+    whole = ((10, 10, 210, 210), (0.9, 0, 0))
+    disc = ((90, 90, 130, 130), (0.7, 0, 0))
+    neighbour = ((10, 10, 50, 50), (0.7, 0, 0))
+    config = CONFIG.model_copy(update={"suppress_nested": suppress_nested})
+    counter = FlowerCounter(fixed_detector([whole, disc, neighbour]), config)
+    assert len(counter.detect(np.zeros((300, 300, 3), np.uint8))) == flowers
+
+
+@pytest.mark.parametrize(
+    ("pixels_per_m2", "enlargement"),
+    [(4e6, None), (3.9e6, 1.42), (2.56e6, 1.75), (1e6, 2), (2e5, None)],
+)
+def test_coarser_frames_are_enlarged_more_within_limits(pixels_per_m2, enlargement):
+    limits = {
+        "second_look_below_pixels_per_m2": 4e6,
+        "second_look_above_pixels_per_m2": 2.5e5,
+        "most_enlargement": 2,
+    }
+    config = CONFIG.model_copy(update=limits)
+    assert config.enlargement(pixels_per_m2) == pytest.approx(enlargement, abs=0.01)
 
 
 def test_five_thousand_small_flowers_in_one_tile_are_all_counted():

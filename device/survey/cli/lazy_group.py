@@ -12,14 +12,16 @@ from survey.cli.errors import PlainErrors
 
 
 class LazyCommand(click.Command):
-    """A stand-in for the command called `name` in the module `survey.cli.<module>`.
+    """A stand-in for the command called `name` in the module `<package>.<module>`.
 
     `summary` is its line in `survey --help`.
     """
 
-    def __init__(self, name: str, module: str, summary: str) -> None:
+    def __init__(
+        self, name: str, module: str, summary: str, package: str = "survey.cli"
+    ) -> None:
         super().__init__(name, short_help=summary)
-        self.module = f"survey.cli.{module}"
+        self.module = f"{package}.{module}"
         self.attribute = name
 
     def load(self) -> click.Command:

@@ -1,6 +1,7 @@
 """What the counter has to know about a model."""
 
 import math
+from typing import TypeVar
 
 from pydantic import (
     BaseModel,
@@ -15,6 +16,8 @@ from survey.names import UNKNOWN_FLOWER
 
 LEAST_ENLARGEMENT = 1.4
 """A frame is enlarged at least this much for a second look, or not at all."""
+
+Config = TypeVar("Config", bound="CountingConfig")
 
 
 class Rescoring(BaseModel):
@@ -40,6 +43,12 @@ class CountingConfig(BaseModel):
     species: tuple[str, ...]
     thresholds: tuple[float, ...]
     """For each species, the flower score from which a box most like it counts."""
+    naming_score: float | None = Field(None, gt=0, le=1)
+    """The species score from which a flower takes that name, and is not unknown.
+
+    A model of format 2 has none. Its thresholds were chosen for the product of the
+    flower score and the species score, so that product must reach the threshold.
+    """
     pixels_per_m2: PositiveFloat
     """The working resolution. Finer frames are reduced to it."""
     second_look_below_pixels_per_m2: float = 0
@@ -62,7 +71,15 @@ class CountingConfig(BaseModel):
     """Anchors below this are never proposed, and those above it always are."""
     objectness_weight: float = Field(ge=0, le=1)
     """The first stage's weight in a flower score, a geometric mean of both stages."""
+    turn_to_standard: bool = False
+    """Whether each frame is turned one way first, so that any turn of it counts alike."""
+    suppress_nested: bool = False
+    """Whether a box inside another is the same flower, such as a large one's disc."""
     rescoring: Rescoring = Rescoring()
+
+    def with_threshold(self: "Config", threshold: float) -> "Config":
+        """A copy with one threshold for every species."""
+        return self.model_copy(update={"thresholds": (threshold,) * len(self.species)})
 
     @property
     def is_finder(self) -> bool:

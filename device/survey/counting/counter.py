@@ -9,13 +9,18 @@ from dataclasses import dataclass
 from survey.counting.config import CountingConfig
 from survey.counting.detections import Detections
 from survey.counting.detector import TileDetector
-from survey.counting.merge import merge_across_tiles, suppress_duplicates
+from survey.counting.merge import (
+    merge_across_tiles,
+    suppress_duplicates,
+    suppress_nested,
+)
 from survey.counting.proposals import search
 from survey.counting.rescoring import UNKNOWN_OCCASION, Occasion, rescore
 from survey.counting.tiling import Tile, plan_tiles
 from survey.errors import NotAssessed, needing_memory
 from survey.geometry import Pixels, Rect, Size, centres, sides
 from survey.ground.footprint import Footprint, working_size
+from survey.imaging.orientation import standard_turn
 from survey.imaging.photo import Photo, resized
 
 LOWEST_SCORE = 0.01
@@ -74,12 +79,22 @@ class FlowerCounter:
 
     def detect(self, pixels: Pixels, pixels_per_m2: float = math.inf) -> Detections:
         """Finds candidates in a picture that is no finer than the working resolution."""
+        if not self.config.turn_to_standard:
+            return self._detect(pixels, pixels_per_m2)
+        turn = standard_turn(pixels)
+        turned = turn.pixels(pixels)
+        found = self._detect(turned, pixels_per_m2)
+        return found.with_boxes(turn.inverse.boxes(found.boxes, Size.of(turned)))
+
+    def _detect(self, pixels: Pixels, pixels_per_m2: float) -> Detections:
         found = self._detect_in_tiles(pixels, self.config.largest_fcu_px)
         enlargement = self.config.enlargement(pixels_per_m2)
-        if enlargement is None:
-            return found
-        found = Detections.join([found, self._second_look(pixels, enlargement)])
-        return suppress_duplicates(found, found.flower_scores)
+        if enlargement:
+            found = Detections.join([found, self._second_look(pixels, enlargement)])
+            found = suppress_duplicates(found, found.flower_scores)
+        if self.config.suppress_nested:
+            found = suppress_nested(found)
+        return found
 
     def search_tile(self, pixels: Pixels, tile: Rect) -> Detections:
         """Runs both stages on part of a picture. A flower may still have many boxes."""

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from survey.counting.config import CountingConfig
 from survey.geometry import Floats, Ints, Mask
-
-NAMING_SCORE = 0.6
-"""A species score from which a flower is always named after that species."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,15 +69,13 @@ class Detections:
     def above(self, thresholds: Sequence[float]) -> "Detections":
         return self[self.passing(thresholds)]
 
-    def named(self, thresholds: Sequence[float]) -> Mask:
-        """Which boxes take their likeliest species' name. The others are unknown.
+    def named(self, config: CountingConfig) -> Mask:
+        """Which boxes take their likeliest species' name. The others are unknown."""
+        if config.naming_score is None:
+            return self.label_scores >= np.asarray(config.thresholds)[self.labels]
+        return self.species_scores.max(axis=1) >= config.naming_score
 
-        A box needs a clear species score, or a label score that alone would pass.
-        """
-        clear = self.species_scores.max(axis=1) >= NAMING_SCORE
-        return clear | (self.label_scores >= np.asarray(thresholds)[self.labels])
-
-    def totals(self, thresholds: Sequence[float]) -> Ints:
+    def totals(self, config: CountingConfig) -> Ints:
         """The number of boxes that count and are named, for each species."""
-        counted = self.passing(thresholds) & self.named(thresholds)
-        return np.bincount(self.labels[counted], minlength=len(thresholds))
+        counted = self.passing(config.thresholds) & self.named(config)
+        return np.bincount(self.labels[counted], minlength=len(config.species))

@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from survey.counting.detections import Detections
-from survey.counting.suppression import find_overlapping_pairs
+from survey.counting.suppression import find_nested_pairs, find_overlapping_pairs
 from survey.counting.tiling import Tile
 from survey.geometry import Floats, Rect, areas, iou, paired_iou
 
@@ -18,6 +18,8 @@ SAME_FLOWER_IOU = 0.45
 """Neighbouring flowers overlap more than this in well under 1% of cases."""
 VOTING_IOU = 0.6
 """A suppressed box that overlaps the kept one this much helps to place it."""
+NESTED_SHARE = 0.7
+"""A box with this share of its area inside another is nested in it."""
 SEAM_IOU = 0.3
 """Across tiles a box has at most one partner, so a lower overlap is safe there."""
 
@@ -51,6 +53,12 @@ def suppress_duplicates(found: Detections, scores: Floats) -> Detections:
     return Detections(
         voted.astype(np.float32), ranked.flower_scores[kept], species_scores
     )
+
+
+def suppress_nested(found: Detections) -> Detections:
+    """Of two boxes, one inside the other, keeps the one that is surer of a flower."""
+    ranked = found[np.argsort(-found.flower_scores, kind="stable")]
+    return ranked[find_nested_pairs(ranked.boxes, NESTED_SHARE).survivors(len(ranked))]
 
 
 def merge_across_tiles(

@@ -8,7 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from survey.errors import NotAssessed
-from survey.geometry import Floats, Ints, Mask, paired_iou
+from survey.geometry import (
+    Floats,
+    Ints,
+    Mask,
+    areas,
+    centres,
+    paired_iou,
+    shared_areas,
+    sides,
+)
 
 MOST_PAIRS = 20_000_000
 """This bounds the memory. A tile packed with 5,000 small flowers stays far below it."""
@@ -45,20 +54,48 @@ def find_overlapping_pairs(ranked: Floats, min_iou: float) -> OverlappingPairs:
 
     # Pair each box with the next few from the left, whose left edges are close.
     last_close = np.searchsorted(left, left + slack * (right - left), "right")
-    partners = last_close - np.arange(1, len(order) + 1)
-    if partners.sum() > MOST_PAIRS:
-        raise NotAssessed("too crowded for this model to tell the flowers apart")
-    first = np.repeat(np.arange(len(order)), partners)
-    earlier_pairs = np.repeat(partners.cumsum() - partners, partners)
-    second = first + 1 + np.arange(len(first)) - earlier_pairs
+    first, second = _pairs_in_ranges(np.arange(1, len(order) + 1), last_close)
 
-    top_distance = np.abs(top[second] - np.repeat(top, partners))
-    tops_close = top_distance <= np.repeat(slack / min_iou * (bottom - top), partners)
+    reach = slack / min_iou * (bottom - top)
+    tops_close = np.abs(top[second] - top[first]) <= reach[first]
     first = order[first[tops_close]]
     second = order[second[tops_close]]
 
     overlapping = paired_iou(ranked[first], ranked[second]) >= min_iou
-    return OverlappingPairs(
-        better=np.minimum(first, second)[overlapping],
-        worse=np.maximum(first, second)[overlapping],
-    )
+    return _ranked_pairs(first[overlapping], second[overlapping])
+
+
+def find_nested_pairs(ranked: Floats, min_share: float) -> OverlappingPairs:
+    """Finds the pairs in which at least `min_share` of one box lies in the other.
+
+    The inner box must also be centred in the ellipse that fills the outer one. A
+    flower is round, so what stands in a corner of its box is a neighbour.
+    """
+    middles = centres(ranked)
+    centre_x = middles[:, 0]
+    order = np.argsort(centre_x)
+    starts, ends = np.searchsorted(centre_x[order], ranked[:, [0, 2]].T)
+    outer, places = _pairs_in_ranges(starts, ends)
+    inner = order[places]
+
+    offsets = (middles[inner] - middles[outer]) / (sides(ranked)[outer] / 2)
+    inside = (inner != outer) & (np.square(offsets).sum(axis=1) <= 1)
+    inner = inner[inside]
+    outer = outer[inside]
+    shared = shared_areas(ranked[inner], ranked[outer])
+    nested = shared >= min_share * areas(ranked[inner])
+    return _ranked_pairs(inner[nested], outer[nested])
+
+
+def _pairs_in_ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """Pairs each row i with every number from starts[i] up to, but not, ends[i]."""
+    lengths = ends - starts
+    if lengths.sum() > MOST_PAIRS:
+        raise NotAssessed("too crowded for this model to tell the flowers apart")
+    rows = np.repeat(np.arange(len(starts)), lengths)
+    earlier_pairs = lengths.cumsum() - lengths
+    return rows, np.arange(len(rows)) + np.repeat(starts - earlier_pairs, lengths)
+
+
+def _ranked_pairs(first: Ints, second: Ints) -> OverlappingPairs:
+    return OverlappingPairs(np.minimum(first, second), np.maximum(first, second))

@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +18,7 @@ from survey.errors import NotAssessed, PassingFault, SurveyError, needing_memory
 from survey.geometry import Floats, Pixels, Size
 from survey.imaging.colour import cmyk_to_srgb, to_srgb
 from survey.imaging.formats import identify
+from survey.imaging.orientation import EXIF_TURNS, Turn
 
 MAX_PIXELS = 200_000_000
 MAX_PHOTO_BYTES = 1 << 30
@@ -65,36 +66,29 @@ class Photo:
     def open(cls, source: Path | bytes) -> "Photo":
         with open_image(source) as image:
             orientation = _orientation_of(image)
-            size = _turned(Size(*image.size), _turn_still_due(image, orientation))
+            size = _turn_still_due(image, orientation).size(Size(*image.size))
             return cls(source, size, orientation)
 
     @property
     def stored_size(self) -> Size:
-        return _turned(self.size, self.orientation)
+        return EXIF_TURNS[self.orientation].size(self.size)
 
     def to_upright(self, points: Floats) -> Floats:
         """Maps points from the stored picture to the upright one.
 
         Points have shape (..., 2), and are fractions of the picture's sides.
         """
-        if self.orientation >= 5:
-            points = points[..., ::-1]
-        mirrored_x = self.orientation in (2, 3, 6, 7)
-        mirrored_y = self.orientation in (3, 4, 7, 8)
-        return np.where([mirrored_x, mirrored_y], 1 - points, points)
+        return EXIF_TURNS[self.orientation].points(points)
 
     def to_stored(self, points: Floats) -> Floats:
         """The inverse of `to_upright`."""
-        # Each orientation undoes itself, except the two quarter turns.
-        inverse = {6: 8, 8: 6}.get(self.orientation, self.orientation)
-        return replace(self, orientation=inverse).to_upright(points)
+        return EXIF_TURNS[self.orientation].inverse.points(points)
 
-    @needing_memory()
     def decode(self, size: Size | None = None) -> Pixels:
         """The upright picture in sRGB, at `size` or else at its own size."""
         with open_image(self.source) as image:
             turn = _turn_still_due(image, self.orientation)
-            wanted = _turned(size or self.size, turn)
+            wanted = turn.size(size or self.size)
             profile = image.info.get("icc_profile")
             if not isinstance(profile, bytes):
                 profile = None
@@ -105,7 +99,7 @@ class Photo:
                 pixels = _decode_with_pillow(image, profile)
         if Size.of(pixels) != wanted:
             pixels = resized(pixels, wanted)
-        return _upright(to_srgb(pixels, profile), turn)
+        return turn.pixels(to_srgb(pixels, profile))
 
 
 def tags_of(image: Image.Image, directory: int | None = None) -> dict[int, Any]:
@@ -125,9 +119,9 @@ def _orientation_of(image: Image.Image) -> int:
     return orientation if orientation in range(1, 9) else 1
 
 
-def _turn_still_due(image: Image.Image, orientation: int) -> int:
-    """The orientation left to apply. The TIFF and HEIF readers apply it themselves."""
-    return 1 if image.format in ("TIFF", "HEIF") else orientation
+def _turn_still_due(image: Image.Image, orientation: int) -> Turn:
+    """The turn left to apply. The TIFF and HEIF readers apply it themselves."""
+    return EXIF_TURNS[1 if image.format in ("TIFF", "HEIF") else orientation]
 
 
 @contextmanager
@@ -214,10 +208,6 @@ def photos_in(paths: Sequence[Path]) -> list[Path]:
     return photos
 
 
-def _turned(size: Size, orientation: int) -> Size:
-    return Size(size.height, size.width) if orientation >= 5 else size
-
-
 def _decode_jpeg(source: Path | bytes, at_least: Size) -> Pixels | None:
     """Decodes a JPEG as small as is quick. None leaves an unusual one to Pillow."""
     data = source if isinstance(source, bytes) else source.read_bytes()
@@ -268,16 +258,3 @@ def resized(pixels: Pixels, size: Size) -> Pixels:
     else:
         method = cv2.INTER_AREA
     return np.asarray(cv2.resize(pixels, size, interpolation=method))
-
-
-def _upright(pixels: Pixels, orientation: int) -> Pixels:
-    if orientation == 1:
-        return pixels
-    import cv2
-
-    if orientation >= 5:
-        pixels = np.asarray(cv2.transpose(pixels))
-    flip_code = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
-    if flip_code is None:
-        return pixels
-    return np.asarray(cv2.flip(pixels, flip_code))

@@ -148,9 +148,7 @@ def load_model(
     """Loads a model on a back end. `threshold` replaces all of the model's own."""
     config = model.card
     if threshold is not None:
-        config = config.model_copy(
-            update={"thresholds": (threshold,) * len(config.species)}
-        )
+        config = config.with_threshold(threshold)
     *better, last = BACKENDS if backend == "auto" else [backend]
     for name in better:
         try:

@@ -10,7 +10,7 @@ from survey.errors import SurveyError
 from survey.models.notices import notice_for
 
 FORMAT_VERSION = 3
-"""Format 2 lacks two settings of the second look, and opens with their defaults."""
+"""Format 2 lacks some settings of the counter, and opens with their defaults."""
 
 
 class ModelCard(CountingConfig):

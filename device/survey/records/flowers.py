@@ -91,7 +91,7 @@ def _named(found: Detections, config: CountingConfig) -> list[Flower]:
     labels = best.tolist()
     scores = _rounded(np.take_along_axis(found.class_scores, best, axis=1), 4)
     flower_scores = _rounded(found.flower_scores, 4)
-    named = found.named(config.thresholds).tolist()
+    named = found.named(config).tolist()
     flowers = []
     for row, edges in enumerate(_rounded(found.boxes, 1)):
         names = [config.species[label] for label in labels[row]]

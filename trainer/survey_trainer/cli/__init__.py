@@ -6,8 +6,7 @@ that need it.
 
 import click
 
-from survey.cli.lazy_group import LazyGroup
-from survey_trainer.cli.lazy_commands import lazy_commands
+from survey.cli.lazy_group import LazyCommand, LazyGroup
 
 SUMMARIES = {
     "audit": "Describe datasets, and list what breaks the labelling rules.",
@@ -19,8 +18,9 @@ SUMMARIES = {
     "render": "Render labelled meadows of the demo's five flowers.",
     "tile": "Cut photos into the paper's smart tiles.",
 }
+COMMANDS = [LazyCommand(name, name, text, __name__) for name, text in SUMMARIES.items()]
 
 
-@click.group(cls=LazyGroup, commands=lazy_commands(__name__, SUMMARIES))
+@click.group(cls=LazyGroup, commands=COMMANDS)
 def main() -> None:
     """Prepare labelled photos, train a model on them, and score it."""

@@ -83,6 +83,7 @@ def _print_scores(scores: dict[str, Any]) -> None:
 
 def _print_notices(scores: dict[str, Any]) -> None:
     """Tell the user which species and photos the scores do not cover."""
+    click.echo(f"{'unknown_flowers':16}{scores['unknown_flowers']}")
     if scores["outside_model"]:
         fate = "left out of these figures"
         for name in (OTHER_FLOWER, UNKNOWN_FLOWER):

@@ -37,7 +37,7 @@ from survey_trainer.finder.recipe import FinderSettings, train_finder
 @click.option(
     "--scenes",
     type=POSITIVE,
-    default=60_000,
+    default=48_000,
     show_default=True,
     help="The length of training.",
 )

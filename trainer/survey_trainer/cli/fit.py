@@ -40,7 +40,7 @@ from survey_trainer.training.settings import ConflictingSettings, FitSettings
 @click.option("--backbone", help="edge: another timm backbone.")
 @click.option(
     "--weights",
-    help="Start from a weights file, a timm name, or 'none'.  "
+    help="Start from a weights file, a timm name, 'finder', 'imagenet' or 'none'.  "
     "[default: ImageNet for edge, COCO for paper]",
 )
 @click.option(

@@ -10,6 +10,7 @@ from survey.cli.printing import say
 from survey.models.card import ModelCard
 from survey_trainer import api
 from survey_trainer.datasets.model import LabelledPhoto
+from survey_trainer.training.settings import SPLIT_UNITS
 
 POSITIVE = click.IntRange(1)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -18,7 +19,7 @@ datasets = click.argument("datasets", nargs=-1, required=True, type=EXISTING)
 seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 split_by = click.option(
     "--split-by",
-    type=click.Choice(["photo", "day", "site", "tile"]),
+    type=click.Choice(SPLIT_UNITS),
     default="photo",
     show_default=True,
     help="What stays together when the dataset has no splits. A site is a folder; "

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
+from survey.counting.config import CountingConfig
 from survey.counting.detections import Detections
 from survey.geometry import Floats, Ints, sides
 
@@ -104,14 +105,20 @@ def ap50(outcomes: Sequence[PhotoOutcome]) -> float:
 
 
 def count_tables(
-    outcomes: Sequence[PhotoOutcome], thresholds: Sequence[float]
+    outcomes: Sequence[PhotoOutcome], config: CountingConfig
 ) -> tuple[Ints, Ints]:
     """Counted and true FCUs, each of shape (photos, species).
 
     A flower that is counted as unknown adds to no species.
     """
-    counted = [outcome.found.totals(thresholds) for outcome in outcomes]
+    counted = [outcome.found.totals(config) for outcome in outcomes]
     return np.array(counted), np.array([outcome.true_totals() for outcome in outcomes])
+
+
+def unknown_flowers(outcomes: Sequence[PhotoOutcome], config: CountingConfig) -> int:
+    """The number of boxes that count as flowers, but are given no name."""
+    counted = [outcome.found.above(config.thresholds) for outcome in outcomes]
+    return sum(int((~found.named(config)).sum()) for found in counted)
 
 
 def count_error(counted: Ints, true: Ints) -> float:
@@ -119,7 +126,9 @@ def count_error(counted: Ints, true: Ints) -> float:
     return float(np.abs(counted - true).sum() / max(true.sum(), 1))
 
 
-def choose_thresholds(outcomes: Sequence[PhotoOutcome]) -> tuple[float, ...]:
+def choose_thresholds(
+    outcomes: Sequence[PhotoOutcome], config: CountingConfig
+) -> tuple[float, ...]:
     """For each species, the threshold with the least count error.
 
     A few photos give a ragged error curve, whose lowest point is luck. So each
@@ -128,7 +137,7 @@ def choose_thresholds(outcomes: Sequence[PhotoOutcome]) -> tuple[float, ...]:
     species = outcomes[0].species_count
     errors = np.zeros((len(THRESHOLDS), species))
     for row, threshold in enumerate(THRESHOLDS):
-        counted, true = count_tables(outcomes, np.full(species, threshold).tolist())
+        counted, true = count_tables(outcomes, config.with_threshold(threshold))
         errors[row] = np.abs(counted - true).sum(axis=0)
     flowers = max(1, sum(len(outcome.true_labels) for outcome in outcomes))
     errors += BORROWED_FLOWERS * errors.sum(axis=1, keepdims=True) / flowers

@@ -19,7 +19,7 @@ WORST_PHOTOS = 8
 
 def score(run: Run, config: CountingConfig) -> dict[str, Any]:
     ap = metrics.average_precision(run.outcomes, np.linspace(0.5, 0.95, 10).tolist())
-    counted, true = metrics.count_tables(run.outcomes, config.thresholds)
+    counted, true = metrics.count_tables(run.outcomes, config)
     confusion = confusion_matrix(run.outcomes)
     errors = np.abs(counted - true).sum(axis=1)
     flowers = true.sum(axis=1)
@@ -42,6 +42,7 @@ def score(run: Run, config: CountingConfig) -> dict[str, Any]:
         "count_error": _ratio(errors, flowers),
         "count_bias": _ratio(counted.sum(axis=1) - flowers, flowers),
         "richness_error": richness_error,
+        "unknown_flowers": metrics.unknown_flowers(run.outcomes, config),
         "species": {
             name: {
                 "true": int(true[:, label].sum()),

@@ -37,7 +37,7 @@ PURPLE = Shades((265, 320), (0.42, 0.85), (0.5, 0.92))
 BLUE = Shades((226, 265), (0.33, 0.8), (0.7, 1))
 ORANGE = Shades((18, 44), (0.85, 1), (0.9, 1))
 RED = Shades((-15, 14), (0.8, 1), (0.78, 1))
-PALE_PETALS: Palette = ((15, WHITE), (4, CREAM))
+PALE_PETALS: Palette = ((21, WHITE), (4, CREAM))
 PETALS: Palette = (
     *PALE_PETALS,
     (32, YELLOW),
@@ -50,7 +50,7 @@ PETALS: Palette = (
 
 GREEN = Shades((80, 135), (0.4, 0.9), (0.35, 0.8))
 LIME = Shades((64, 90), (0.45, 0.92), (0.5, 0.85))
-GREY_GREEN = Shades((85, 165), (0.12, 0.4), (0.45, 0.8))
+GREY_GREEN = Shades((85, 165), (0.18, 0.42), (0.45, 0.8))
 OLIVE = Shades((48, 66), (0.45, 0.85), (0.35, 0.6))
 STRAW = Shades((32, 55), (0.15, 0.48), (0.6, 0.95))
 BROWN = Shades((12, 42), (0.3, 0.7), (0.25, 0.62))
@@ -71,7 +71,7 @@ STONES: Palette = (
     (4, BROWN),
     (7, BRICK),
 )
-WITHERED: Palette = ((3, GREY), (2, BROWN), (1, OLIVE))
+WITHERED: Palette = ((2, BROWN), (1, OLIVE))
 
 PAINT = Shades((0, 360), (0.5, 1), (0.6, 1))
 BLUE_PLASTIC = Shades((190, 220), (0.25, 0.9), (0.5, 0.95))

@@ -43,7 +43,8 @@ def choose_species(
     colour = colours.draw_colour(colours.PETALS, rng)
     keep_centre = rng.random() < (0.2 if size_px < SPECK_PX else 0.5)
     flowers = [colours.repainted(shape, colour, keep_centre) for shape in shapes]
-    if size_px >= SPECK_PX and rng.random() < (0.6 if colour.min() > 200 else 0.15):
+    pale = colour.min() > 180
+    if size_px >= 9 and rng.random() < (0.7 if pale else 0.15):
         return [_with_yellow_eye(flower, rng) for flower in flowers]
     return flowers
 

@@ -27,18 +27,21 @@ from survey_trainer.preparation.splits import assign_splits
 from survey_trainer.training import loop, run_folder
 from survey_trainer.training.calibration import with_accuracy
 from survey_trainer.training.crops import Example, as_example
-from survey_trainer.training.optimising import AVERAGED_ADAMW
+from survey_trainer.training.optimising import averaged_adamw
 from survey_trainer.training.photo_cache import PhotoCache
 from survey_trainer.training.validation import Validation
 
+THRESHOLD = 0.54
 BATCH_SIZE = 8
 SCENES_PER_EPOCH = 4000
-SCENE_PX = 288
-LARGE_SCENE_PX = 576
-BATCHES_PER_LARGE_ONE = 16
+SCENE_PX = 320
+LARGE_SCENE_PX = 544
+BATCHES_PER_LARGE_ONE = 12
 """One batch in this many has large scenes, with room for the largest flowers."""
 SCENES_PER_SWARD = 150
 ROIS_PER_SCENE = 40
+"""The second stage trains on only the likeliest proposals, so its negatives are hard."""
+BACKBONE_RATE = 8e-4
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +67,10 @@ class Scenes:
         rng = np.random.default_rng([self.seed, number])
         large = (number // BATCH_SIZE + 1) % BATCHES_PER_LARGE_ONE == 0
         side_px = LARGE_SCENE_PX if large else SCENE_PX
-        pixels, boxes = self.composer.compose(side_px, large, rng)
+        # Every third large scene has small flowers. A batch of large ones alone
+        # would give the batch norms statistics unlike those of any photo.
+        large_flowers = large and number % 3 > 0
+        pixels, boxes = self.composer.compose(side_px, large_flowers, rng)
         labels = np.zeros(len(boxes), np.int64)
         return as_example(Image.fromarray(pixels), boxes, labels)
 
@@ -96,6 +102,7 @@ def train_finder(
     torch.manual_seed(settings.seed)
     network = pretrained_network(card, "imagenet")
     network.roi_heads.fg_bg_sampler.batch_size_per_image = ROIS_PER_SCENE
+    network.rpn.proposals_per_image = ROIS_PER_SCENE
     epochs = math.ceil(settings.scenes / SCENES_PER_EPOCH)
     plan = loop.Plan(
         example=Scenes(composer, settings.seed),
@@ -104,7 +111,7 @@ def train_finder(
         * math.ceil(settings.scenes / epochs / BATCH_SIZE),
         epochs=epochs,
         batch_size=BATCH_SIZE,
-        optimisation=AVERAGED_ADAMW,
+        optimisation=averaged_adamw(BACKBONE_RATE),
         validate=validation.quick().ap50,
         seed=settings.seed,
     )
@@ -123,14 +130,16 @@ def _card(settings: FinderSettings, photos: Sequence[LabelledPhoto]) -> ModelCar
         name=FINDER_NAME,
         backbone=EDGE.backbone,
         species=(UNKNOWN_FLOWER,),
-        thresholds=(0.5,),
+        thresholds=(THRESHOLD,),
         pixels_per_m2=EDGE.max_pixels_per_m2,
         coarsest_pixels_per_m2=12_500,
         second_look_below_pixels_per_m2=round(
             EDGE.max_pixels_per_m2 / LEAST_ENLARGEMENT**2
         ),
         second_look_above_pixels_per_m2=250_000,
-        most_enlargement=3,
+        most_enlargement=2,
+        turn_to_standard=True,
+        suppress_nested=True,
         largest_fcu_px=LARGE_SCENE_PX,
         trial_only=True,
         credits=settings.credits,

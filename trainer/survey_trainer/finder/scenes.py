@@ -17,9 +17,9 @@ from survey_trainer.finder.layers import Layer
 from survey_trainer.finder.materials import Materials
 from survey_trainer.finder.pasting import paste, scaled, window
 
-COARSE_SHARE = 0.36
+COARSE_SHARE = 0.34
 """This share of scenes is composed small and enlarged, as in a second look."""
-REAL_PHOTO_SHARE = 0.1
+REAL_PHOTO_SHARE = 0.12
 SMALLEST_VISIBLE_SHARE = 0.45
 """A flower at the edge is boxed if about half of it shows."""
 
@@ -45,10 +45,10 @@ class Composer:
         if self.materials.photos and rng.random() < REAL_PHOTO_SHARE:
             return self._real_photo(side_px, rng)
         if large_flowers:
-            return self._meadow(side_px, (side_px / 7, side_px * 0.9), 2.0, rng)
+            return self._meadow(side_px, (side_px / 3, side_px * 0.85), 1.6, rng)
         if rng.random() >= COARSE_SHARE:
-            return self._meadow(side_px, (14, side_px * 0.5), 1.1, rng)
-        small_px = round(side_px / rng.uniform(1.8, 3.1))
+            return self._meadow(side_px, (14, side_px * 0.75), 1.1, rng)
+        small_px = round(side_px / rng.uniform(1.7, 2.6))
         pixels, boxes = self._meadow(small_px, (6, 24), 0.95, rng)
         return resized(pixels, Size(side_px, side_px)), boxes * side_px / small_px
 
@@ -60,13 +60,13 @@ class Composer:
         rng: Generator,
     ) -> Scene:
         smallest, largest = flower_range_px
-        towards_largest = rng.random() ** 1.4
+        towards_largest = rng.random() ** 1.3
         typical_px = smallest * (largest / smallest) ** towards_largest
         canvas = Image.fromarray(self._ground(side_px, typical_px, rng))
         self._add_clutter(canvas, typical_px, rng)
 
         boxes: Floats = np.zeros((0, 4))
-        for _ in range(pick([0, 1, 1, 2, 2, 3, 3, 4], rng)):
+        for _ in range(pick([0, 1, 2, 2, 3, 3, 4, 5], rng)):
             size_px = np.clip(typical_px * rng.lognormal(0, 0.4), smallest, largest)
             species = planting.choose_species(
                 self.materials, self.inflorescences, size_px, rng

@@ -22,11 +22,11 @@ def make_stone(materials: Materials, rng: Generator) -> Layer:
         return colours.repainted(piece, colours.draw_colour(colours.STONES, rng))
     if kind < 0.3 and materials.seed_heads:
         return pick(materials.seed_heads, rng)
-    if kind < 0.37:  # A flower's shape in a dead colour.
+    if kind < 0.34:  # A flower's shape in a dead colour.
         flower = scaled(pick(pick(materials.flowers, rng), rng), STONE_PX)
         return colours.repainted(flower, colours.draw_colour(colours.WITHERED, rng))
     outline = _outline(rng)
-    if kind < 0.48:
+    if kind < 0.44:
         surface = _crumpled_surface(rng)
     else:
         surface = _stone_surface(materials, outline, rng)

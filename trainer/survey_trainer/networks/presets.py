@@ -9,6 +9,9 @@ from torchvision.models.detection import FasterRCNN
 from survey.models.card import ModelCard
 from survey_trainer.networks import network
 
+NAMING_SCORE = 0.6
+"""A flower's likeliest species must lead this clearly, or the flower is unknown."""
+
 
 @dataclass(frozen=True, slots=True)
 class Preset:
@@ -30,6 +33,7 @@ class Preset:
         """The fields of a model card that the preset alone decides."""
         return {
             "preset": self.name,
+            "naming_score": NAMING_SCORE,
             "strides": self.strides,
             "max_tile_px": self.max_tile_px,
             "lowest_objectness": self.lowest_objectness,

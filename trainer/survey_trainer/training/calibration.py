@@ -35,7 +35,7 @@ def calibrate(
 ) -> ModelCard:
     """Completes a card. `outcomes` are the validation photos', before rescoring."""
     update = {
-        "thresholds": metrics.choose_thresholds(outcomes),
+        "thresholds": metrics.choose_thresholds(outcomes, card),
         "rescoring": learn_odds(train, card.species),
     }
     card = card.model_copy(update=update)
@@ -109,7 +109,7 @@ def with_strengths(card: ModelCard, **strengths: float) -> ModelCard:
 
 
 def with_accuracy(card: ModelCard, outcomes: Sequence[PhotoOutcome]) -> ModelCard:
-    count_error = metrics.count_error(*metrics.count_tables(outcomes, card.thresholds))
+    count_error = metrics.count_error(*metrics.count_tables(outcomes, card))
     accuracy = {"ap50": metrics.ap50(outcomes), "count_error": count_error}
     return card.model_copy(update={"accuracy": accuracy})
 

@@ -15,6 +15,7 @@ from survey.counting.config import LEAST_ENLARGEMENT
 from survey.errors import SurveyError
 from survey.geometry import sides
 from survey.models.card import ModelCard
+from survey.models.file import BUILT_IN
 from survey_trainer.datasets.model import SPLITS, in_split
 from survey_trainer.datasets.reader import with_one_spelling
 from survey_trainer.evaluation.inference import in_model_terms, keep_learnt_in_training
@@ -44,7 +45,7 @@ def fit(
     if settings.preset not in RECIPES:
         raise SurveyError(f"there is no preset {settings.preset!r}; use edge or paper")
     RECIPES[settings.preset].check(settings, background)
-    parent = load_parent(settings.parent) if settings.parent else None
+    parent = _parent(settings)
     if parent:
         photos = with_one_spelling(photos, parent.card.species)
         photos = keep_learnt_in_training(photos, parent.card)
@@ -88,6 +89,20 @@ def fit(
     return card
 
 
+def _parent(settings: FitSettings) -> Checkpoint | None:
+    """The model that training goes on from, or None if it starts from plain weights."""
+    if settings.parent:
+        parent = load_parent(settings.parent)
+    elif settings.weights == "finder":
+        parent = load_parent(BUILT_IN)
+    else:
+        return None
+    if parent.card.is_finder:
+        # It learnt no species from its photos, so they may still test a model that does.
+        return replace(parent, card=parent.card.model_copy(update={"photos": {}}))
+    return parent
+
+
 def _species_left_out(
     selection: Selection, parent: Checkpoint | None
 ) -> dict[str, str]:
@@ -124,7 +139,7 @@ def _draft_card(
     credits = settings.credits
     if parent:
         backbone = parent.backbone
-        credits = parent.credits + credits
+        credits = (*parent.credits, *credits)
         used["train"].update(parent.photos.get("train", ()))
     return ModelCard(
         **recipe.preset.card_fields(),

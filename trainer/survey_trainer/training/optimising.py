@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torchvision.models.detection import FasterRCNN
@@ -21,12 +22,12 @@ class Optimisation:
     rpn_takes_bfloat16: bool
 
 
-def _adamw(network: FasterRCNN) -> torch.optim.Optimizer:
+def _adamw(network: FasterRCNN, backbone_rate: float) -> torch.optim.Optimizer:
     """The pretrained backbone learns slowly, and only weight matrices decay."""
     backbone = set(network.backbone.body.parameters())
     groups = defaultdict(list)
     for parameter in network.parameters():
-        rate = 2.5e-4 if parameter in backbone else 1.5e-3
+        rate = backbone_rate if parameter in backbone else 1.5e-3
         decay = 0.05 if parameter.ndim > 1 else 0.0
         groups[rate, decay].append(parameter)
     settings = [
@@ -48,13 +49,17 @@ def paper_would_stop(history: Sequence[float]) -> bool:
     return len(history) > 5 and history[-1] < sum(history[-6:-1]) / 5
 
 
-AVERAGED_ADAMW = Optimisation(
-    optimiser=_adamw,
-    rate_factor=lambda done: 0.57 + 0.43 * math.cos(math.pi * done),
-    should_stop=lambda history: False,
-    averages_weights=True,
-    rpn_takes_bfloat16=True,
-)
+def averaged_adamw(backbone_rate: float) -> Optimisation:
+    """The edge preset's optimisation: AdamW with a cosine decay, and averaged weights."""
+    return Optimisation(
+        optimiser=partial(_adamw, backbone_rate=backbone_rate),
+        rate_factor=lambda done: 0.57 + 0.43 * math.cos(math.pi * done),
+        should_stop=lambda history: False,
+        averages_weights=True,
+        rpn_takes_bfloat16=True,
+    )
+
+
 PAPER_SGD = Optimisation(
     optimiser=_sgd,
     rate_factor=lambda done: 1,

@@ -16,7 +16,7 @@ from survey_trainer.preparation.selection import (
 from survey_trainer.training.augmenting import SCALE_RANGE
 from survey_trainer.training.crops import Crops, Tiles
 from survey_trainer.training.loop import Plan
-from survey_trainer.training.optimising import AVERAGED_ADAMW, PAPER_SGD
+from survey_trainer.training.optimising import PAPER_SGD, averaged_adamw
 from survey_trainer.training.run_folder import SUBSET_NAME
 from survey_trainer.training.settings import ConflictingSettings, FitSettings
 from survey_trainer.training.validation import Validation
@@ -88,7 +88,7 @@ class EdgeRecipe:
             examples_per_epoch=math.ceil(total / epochs),
             epochs=epochs,
             batch_size=settings.batch_size or 8,
-            optimisation=AVERAGED_ADAMW,
+            optimisation=averaged_adamw(backbone_rate=2.5e-4),
             validate=validation.quick().ap50,
             seed=settings.seed,
         )
