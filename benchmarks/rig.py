@@ -2,7 +2,7 @@
 
     python benchmarks/rig.py [--shots 100] [--frames 1000]
 
-It counts with the starter model. It needs Linux, and a few megabytes a frame in TMPDIR,
+It counts with the built-in finder. It needs Linux, and a few megabytes a frame in TMPDIR,
 which should be on the kind of disk that the rig uses.
 """
 

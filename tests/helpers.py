@@ -3,18 +3,21 @@
 import json
 import math
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 from click.testing import CliRunner
 
 from survey.cli import main
 from survey.demo.meadow import render, scatter
-from survey.models.file import BUILT_IN, ModelFile, pack
+from survey.models.file import ModelFile, pack
 from survey.records.corrections import Edit
 from survey.records.entries import Count, Frame
 from survey.records.folder import sha256
 from survey.records.journal import JournalRow
 
 NOON = datetime(2026, 6, 1, 12, tzinfo=timezone(timedelta(hours=2)))
+STARTER = Path(__file__).parent / "fixtures/starter.wfm"
+"""The first release's built-in model, of format 2. It knows the demo's species."""
 MODEL_ID = "a" * 64
 
 
@@ -38,7 +41,7 @@ def pairing_code(hub_folder, url):
 
 
 def meadow(counts, seed=0, size=(960, 640)):
-    """At the starter model's working resolution when its area is left nominal."""
+    """A rendered meadow, small enough to be counted as it is."""
     return render(scatter(counts, seed, size, size_range_px=(60, 130)), seed, size)
 
 
@@ -49,7 +52,7 @@ def write_meadow(path, counts, seed=0, **options):
 
 
 def real_model(path, **members):
-    starter = ModelFile.load(BUILT_IN)
+    starter = ModelFile.load(STARTER)
     path.write_bytes(
         pack(
             starter.card.model_copy(update={"trial_only": False, "name": path.stem}),

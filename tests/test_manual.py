@@ -36,7 +36,7 @@ ADDED_OPTIONS = {
     r"doctor": "--source demo --wait 0",
 }
 """A line that matches a pattern gets its options, to be quick and need no hardware."""
-SKIPPED_LINES = r"survey-export tensorrt|survey-train render|runs/starter"
+SKIPPED_LINES = r"survey-export tensorrt|survey-train render|runs/finder"
 """The first needs a GPU. The others rebuild the built-in model, from data that is not
 in the repository."""
 ENDLESS_LINES = r"serve\b(?! true)|--every"

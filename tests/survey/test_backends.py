@@ -40,13 +40,13 @@ def photo(tmp_path):
     return write_meadow(tmp_path / "a.jpg", TRUTH)
 
 
-def test_the_starter_model_is_small_and_says_what_it_is():
+def test_the_built_in_model_is_small_and_says_what_it_is():
     assert BUILT_IN.stat().st_size <= 15e6
     assert (
         MODEL.card.pixels_per_m2,
         len(MODEL.card.species),
         MODEL.card.trial_only,
-    ) == (7.5e6, 5, True)
+    ) == (7.5e6, 1, True)
     assert MODEL.card.credits
 
 
@@ -100,7 +100,7 @@ def test_a_back_end_that_was_asked_for_and_cannot_run_is_an_error(photo, backend
 
 def test_the_best_back_end_is_used_and_recorded(gpu, photo):
     (line,) = lines("capture", "--source", photo)
-    assert (line["backend"], line["counts"]) == ("tensorrt", TRUTH)
+    assert (line["backend"], line["counts"]) == ("tensorrt", {"unknown flower": 6})
 
 
 @pytest.mark.skipif(

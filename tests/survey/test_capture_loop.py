@@ -98,7 +98,7 @@ def test_capture_does_not_wait_for_counting(rig, heard, monkeypatch):
     release.set()
     rig.queue.finish()
     assert [(state.frame.source, state.counts) for state in heard.counted] == [
-        (f"{number}.jpg", {"daisy": 2}) for number in (1, 2, 3)
+        (f"{number}.jpg", {"unknown flower": 2}) for number in (1, 2, 3)
     ]
 
 
@@ -273,7 +273,7 @@ def test_capture_counts_a_photo_that_arrives_in_a_watched_folder(tmp_path):
     (line,) = lines(
         "capture", "--source", f"watch:{inbox}", "--gpsd", "", "--frames", 1
     )
-    assert line["counts"] == {"daisy": 3}
+    assert line["counts"] == {"unknown flower": 3}
 
 
 def test_keys_step_through_the_plots_and_a_restart_goes_on_where_it_was(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import lines, meadow, run, write_meadow
+from helpers import STARTER, lines, meadow, run, write_meadow
 from survey.counting.tiling import plan_tiles
 from survey.demo.meadow import DrawnFlower, render, scatter
 from survey.geometry import Size, iou
@@ -18,6 +18,7 @@ from survey.models.backends import load_model
 from survey.models.file import BUILT_IN, ModelFile
 
 TRUTH = {"daisy": 5, "dandelion": 3, "tulip": 1}
+FOUND = {"unknown flower": 9}
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def photo(tmp_path):
 
 
 def test_count_prints_the_documented_json_and_logs_nothing(photo, tmp_path):
-    (line,) = lines("count", photo)
+    (line,) = lines("count", photo, "--model", STARTER)
     assert (line["photo"], line["status"], line["area_m2"], line["counts"]) == (
         str(photo),
         "counted",
@@ -56,6 +57,8 @@ def test_704_flowers_in_a_30_megapixel_frame_count_within_one_percent(tmp_path):
     truth = {"daisy": 400, "dandelion": 200, "tulip": 50, "rose": 44, "sunflower": 10}
     (tmp_path / "a.jpg").write_bytes(render(scatter(truth, 7), 7).jpeg())
     (line,) = lines("count", tmp_path / "a.jpg")
+    assert line["counts"] == {"unknown flower": pytest.approx(704, rel=0.01)}
+    (line,) = lines("count", tmp_path / "a.jpg", "--model", STARTER)
     assert sum(line["counts"].values()) == pytest.approx(704, rel=0.01)
     assert line["counts"] == pytest.approx(truth, rel=0.03, abs=2)
 
@@ -103,7 +106,7 @@ def test_bad_files_are_named_and_the_others_still_counted(photo, command):
     )
     assert [line["status"] for line in results] == ["not_assessed"] * 3 + ["counted"]
     assert all(line["reason"] and "counts" not in line for line in results[:3])
-    assert results[3]["counts"] == TRUTH
+    assert results[3]["counts"] == FOUND
     assert (
         "2 [red]text.png: not assessed: not a JPEG"
         in run(*command, photo.parent, status=3).output
@@ -123,7 +126,7 @@ def test_the_same_photo_offered_twice_is_logged_once(photo, tmp_path):
     (again,) = lines("capture", "--source", photo.rename(tmp_path / "renamed.jpg"))
     assert (again["frame_id"], again["counts"], again["already_logged"]) == (
         first["frame_id"],
-        TRUTH,
+        FOUND,
         True,
     )
     assert lines("status")[0]["frames"] == 1
@@ -151,8 +154,10 @@ def test_capture_prints_densities_and_draws_the_boxes(photo, tmp_path):
         "--draw",
         tmp_path / "boxes.jpg",
     ).stdout
-    assert ["daisy", "5", "20.0"] in [line.split() for line in output.splitlines()]
-    assert "trying the tool" in output
+    assert ["unknown", "flower", "9", "36.0"] in [
+        line.split() for line in output.splitlines()
+    ]
+    assert "not been checked on this meadow" in output
     changed = np.abs(
         np.asarray(Image.open(tmp_path / "boxes.jpg"), int)
         - np.asarray(Image.open(photo))
@@ -170,7 +175,8 @@ def test_the_demo_shows_truth_beside_the_count_and_keeps_to_its_own_folder(
     photo, tmp_path
 ):
     (line,) = lines("capture", "--source", "demo", "--data", tmp_path / "demo")
-    assert line["counts"] == pytest.approx(line["truth"], abs=1)
+    flowers = sum(line["truth"].values())
+    assert line["counts"] == {"unknown flower": pytest.approx(flowers, abs=1)}
     assert (
         "holds demo frames"
         in run(
@@ -186,7 +192,7 @@ from survey.cli import main
 main(["capture", "--source", {str(photo)!r}], standalone_mode=False)
 assert not {{"torch", "survey_trainer", "survey_export", "onnx"}} & set(sys.modules)"""
     assert (
-        "daisy"
+        "unknown flower"
         in subprocess.run(
             [sys.executable, "-c", code], check=True, capture_output=True, text=True
         ).stdout

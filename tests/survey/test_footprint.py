@@ -38,7 +38,7 @@ def test_only_flowers_in_the_quadrat_count_whichever_way_the_camera_thinks_is_up
     run("rig", "quadrat", tmp_path / "set.jpg", *CORNERS, "--area-m2", 0.25, *data)
     for command in (["capture", "--source"], ["count"]):
         (line,) = lines(*command, tmp_path / "a.jpg", *data)
-        assert line["counts"] == {"daisy": 1}
+        assert line["counts"] == {"unknown flower": 1}
         assert line["area_m2"] == 0.25
         assert line["area_basis"] == "quadrat"
 
@@ -63,7 +63,9 @@ def test_corners_read_off_a_turned_photo_hold_for_the_sensor(one_in_one_out, tmp
         "--area-m2",
         0.25,
     )
-    assert lines("capture", "--source", tmp_path / "a.jpg")[0]["counts"] == {"daisy": 1}
+    assert lines("capture", "--source", tmp_path / "a.jpg")[0]["counts"] == {
+        "unknown flower": 1
+    }
 
 
 def test_a_quadrat_set_for_another_camera_is_not_used_silently(tmp_path):

@@ -1,8 +1,8 @@
 import pytest
 
-from helpers import count_entry, lines, log, run, write_meadow
-from survey.models.file import BUILT_IN, ModelFile, pack
-from survey.models.notices import TRIAL_NOTICE
+from helpers import STARTER, count_entry, lines, log, run, write_meadow
+from survey.models.file import ModelFile, pack
+from survey.models.notices import FINDER_NOTICE
 from survey.records.assessing import Assessor
 from survey.records.corrections import Edit
 from survey.records.entries import Count, ModelEntry
@@ -11,7 +11,8 @@ from survey.records.entries import Count, ModelEntry
 @pytest.fixture
 def real_model(tmp_path):
     """The starter, with its daisies renamed and not for trial only."""
-    starter, path = ModelFile.load(BUILT_IN), tmp_path / "real.wfm"
+    starter = ModelFile.load(STARTER)
+    path = tmp_path / "real.wfm"
     species = ("Bellis perennis", *starter.card.species[1:])
     card = starter.card.model_copy(
         update={"name": "real", "trial_only": False, "species": species}
@@ -41,7 +42,7 @@ def test_recount_keeps_counts_and_corrections_and_shows_the_change(
     survey, frames, real_model
 ):
     first = recount(survey)
-    assert (first["species"][0]["first_counted"], first["notice"]) == (6, TRIAL_NOTICE)
+    assert (first["species"][0]["first_counted"], first["notice"]) == (6, FINDER_NOTICE)
     state = survey.existing(frames[0])
     Edit(survey, "ann").fix_flower(
         state, state.flowers[0].id, state.flowers[0].box, "rose"
@@ -50,7 +51,11 @@ def test_recount_keeps_counts_and_corrections_and_shows_the_change(
     changes = {
         row["species"]: (row["before"], row["after"]) for row in outcome["species"]
     }
-    assert changes == {"daisy": (5, 0), "Bellis perennis": (0, 5), "rose": (1, 1)}
+    assert changes == {
+        "unknown flower": (5, 0),
+        "Bellis perennis": (0, 5),
+        "rose": (1, 1),
+    }
     assert (outcome["changed"], survey.current_model().name) == (2, "real")
     assert len(survey.existing(frames[0]).rows(Count)) == 2
     assert recount(survey)["recounted"] == 0
@@ -66,7 +71,8 @@ def test_recount_resumes_after_an_interruption(survey, frames, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Assessor, "count_frame", only_the_first)
-        assert "daisy" in run("recount", "--data", survey.folder, status=1).stdout
+        interrupted = run("recount", "--data", survey.folder, status=1)
+        assert "unknown flower" in interrupted.stdout
     assert recount(survey, "--plot", "0")["recounted"] == 0
     assert recount(survey)["recounted"] == 1
 

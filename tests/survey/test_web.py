@@ -12,7 +12,15 @@ import httpx
 import pytest
 from PIL import Image
 
-from helpers import exchange, fix_flower, lines, pairing_code, run, write_meadow
+from helpers import (
+    STARTER,
+    exchange,
+    fix_flower,
+    lines,
+    pairing_code,
+    run,
+    write_meadow,
+)
 from survey.records.browsing import review_queue
 from survey.records.entries import FlowerFix, plot_id, site_id
 from survey.records.folder import SurveyFolder
@@ -62,6 +70,8 @@ def frame(survey, tmp_path):
     photo = write_meadow(tmp_path / "a.jpg", {"daisy": 4, "rose": 1}, exif=exif)
     (line,) = lines(
         "capture",
+        "--model",
+        STARTER,
         "--source",
         photo,
         "--site",
@@ -120,6 +130,8 @@ def test_capture_from_the_demo_camera_correct_a_count_and_see_the_report_change(
         "-m",
         "survey",
         "capture",
+        "--model",
+        STARTER,
         "--source",
         "demo",
         "--serve",

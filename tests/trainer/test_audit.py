@@ -4,8 +4,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageFilter
 
-from helpers import lines, meadow, run
-from survey.models.file import BUILT_IN
+from helpers import STARTER, lines, meadow, run
 from survey_trainer.cli import main
 from survey_trainer.datasets.meadows import save_meadow
 from survey_trainer.datasets.reader import read_datasets
@@ -79,7 +78,7 @@ def test_a_model_points_out_the_missed_and_the_mislabelled_flower(tmp_path):
     write_voc(
         replace(photo, boxes=photo.boxes[1:], names=("rose", "daisy", "daisy", "daisy"))
     )
-    findings = audit(tmp_path, "--model", BUILT_IN)["findings"]
+    findings = audit(tmp_path, "--model", STARTER)["findings"]
     found = {finding["kind"]: finding["box"] for finding in findings}
     assert set(found) == {"likely missed", "likely mislabelled"}
     assert np.allclose(

@@ -6,9 +6,9 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from helpers import STARTER
 from survey.counting.config import CountingConfig
 from survey.counting.detections import Detections
-from survey.models.file import BUILT_IN
 from survey_trainer.datasets.model import LabelledPhoto
 from survey_trainer.datasets.reader import read_datasets
 from survey_trainer.datasets.writer import write_coco
@@ -17,6 +17,18 @@ from survey_trainer.evaluation.inference import Run, open_model, run_model
 from survey_trainer.evaluation.scores import score
 
 FLOWERS5 = Path(__file__).parents[3] / "shared/data/flowers5/valid"
+CONFIG = CountingConfig(
+    lowest_objectness=0.1,
+    objectness_weight=0,
+    species=("a", "b", "other flower"),
+    thresholds=(0.5,) * 3,
+    naming_score=0.6,
+    pixels_per_m2=1,
+    coarsest_pixels_per_m2=1,
+    largest_fcu_px=1,
+    max_tile_px=1,
+    strides=(1,),
+)
 
 
 def boxes(*numbers):
@@ -44,7 +56,7 @@ def test_average_precision_agrees_with_pycocotools_on_a_networks_predictions(
 ):
     if real_photos and not FLOWERS5.exists():
         pytest.skip("the public datasets are not beside the checkout")
-    counter, card = open_model(BUILT_IN)
+    counter, card = open_model(STARTER)
     run = run_model(
         counter,
         read_datasets(
@@ -93,29 +105,19 @@ def test_average_precision_is_not_capped_at_100_boxes():
 def test_thresholds_are_chosen_per_species_for_the_least_count_error():
     found = [(0, 0, 0.95), (1, 0, 0.7), (2, 1, 0.35), (3, 1, 0.1)]
     outcomes = [outcome(found, [(0, 0), (2, 1)])] * 100
-    thresholds = metrics.choose_thresholds(outcomes)
+    thresholds = metrics.choose_thresholds(outcomes, CONFIG)
     assert 0.7 < thresholds[0] <= 0.95 and 0.1 < thresholds[1] <= 0.35
-    assert metrics.count_error(*metrics.count_tables(outcomes, thresholds)) == 0
+    chosen = CONFIG.model_copy(update={"thresholds": thresholds})
+    assert metrics.count_error(*metrics.count_tables(outcomes, chosen)) == 0
 
 
 def test_the_figures_of_a_worked_example():
-    config = CountingConfig(
-        lowest_objectness=0.1,
-        objectness_weight=0,
-        species=("a", "b", "other flower"),
-        thresholds=(0.5,) * 3,
-        pixels_per_m2=1,
-        coarsest_pixels_per_m2=1,
-        largest_fcu_px=1,
-        max_tile_px=1,
-        strides=(1,),
-    )
     outcomes = [
         outcome([(0, 0, 0.9), (1, 1, 0.8), (2, 0, 0.2)], [(0, 0), (1, 0), (2, 0)]),
         outcome([(0, 0, 0.9), (5, 2, 0.9), (6, 2, 0.9)], [(0, 0)]),
     ]
     scores = score(
-        Run([LabelledPhoto(Path("a"), None, None, ())] * 2, outcomes, {}), config
+        Run([LabelledPhoto(Path("a"), None, None, ())] * 2, outcomes, {}), CONFIG
     )
     assert scores["confusion"]["rows_are_true"] == [
         [2, 1, 0, 1],

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import lines, write_meadow
+from helpers import STARTER, lines, write_meadow
 from survey.counting.config import Rescoring
 from survey.counting.detections import Detections
 from survey.counting.rescoring import FORTNIGHTS, Occasion, rescore
 from survey.geometry import Size
-from survey.models.file import BUILT_IN, ModelFile
+from survey.models.file import ModelFile
 from survey_trainer.datasets.model import Circumstances, LabelledPhoto
 from survey_trainer.evaluation.metrics import PhotoOutcome
 from survey_trainer.training.calibration import calibrate, learn_odds
 
 MAY, AUGUST = date(2026, 5, 10), date(2026, 8, 20)
-CARD = ModelFile.load(BUILT_IN).card.model_copy(
+CARD = ModelFile.load(STARTER).card.model_copy(
     update={"species": ("early", "late"), "thresholds": (0.4, 0.4)}
 )
 ONLY_EARLY = Rescoring(

@@ -32,7 +32,7 @@ def test_reviewed_frames_are_written_out_without_gps_or_unboxed_ground(
         "convert", survey.folder, "--format", form, "-o", tmp_path / "out", command=main
     )
     (photo,) = read_datasets([tmp_path / "out"]).photos
-    assert 0 < len(photo.names) == first["counts"]["daisy"] < 12
+    assert 0 < len(photo.names) == len(first["detections"]) < 12
     assert photo.pixels_per_m2 == pytest.approx(960 * 640)
     assert not Image.open(photo.path).getexif()
     assert np.abs(photo.decode()[:, 600:] - np.array(PAD_RGB)).max() <= 2

@@ -24,7 +24,7 @@ def plots() -> None:
 @options.as_json
 def import_file(file: Path, site: str | None, data: Path | None, as_json: bool) -> None:
     """Import plots from CSV, xlsx or GeoJSON: plot, and optionally site, latitude,
-    longitude, habitat, notes."""
+    longitude, habitat, notes, sensitive."""
     imported = import_plots(open_survey(data, create=True), file, site)
     if as_json:
         print_json_lines(plot.model_dump() for plot in imported)

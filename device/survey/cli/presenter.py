@@ -10,7 +10,8 @@ import click
 
 from survey.cli.printing import print_table, say
 from survey.imaging.photo import Photo
-from survey.names import printable
+from survey.models.notices import FINDER_NOTICE
+from survey.names import UNKNOWN_FLOWER, printable
 from survey.workflows.results import PhotoResult
 
 NOT_ALL_ASSESSED = 3
@@ -128,6 +129,8 @@ def _print_counts(result: PhotoResult, frame: FrameDetails | None) -> None:
 def _print_species(result: PhotoResult, truth: dict[str, int] | None) -> None:
     counts = result.counts
     header = ["Species", "FCUs", f"FCUs per m² ({result.footprint.basis})"]
+    if truth and result.notice == FINDER_NOTICE:
+        truth = {UNKNOWN_FLOWER: sum(truth.values())}
     if truth:
         header.append("True FCUs")
         for species in truth:

@@ -3,6 +3,7 @@
 The result carries no metadata, so it does not give away a position.
 """
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Protocol
@@ -11,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from survey.geometry import Size
 from survey.imaging.photo import Photo
+from survey.names import UNKNOWN_FLOWER
 
 PALETTE = (
     "#ff5ce1",
@@ -68,6 +70,8 @@ def draw_flowers(
         draw.rectangle(
             (left, top, right, bottom), outline=colour, width=max(2, text_px // 7)
         )
+        if flower.species == UNKNOWN_FLOWER:
+            continue  # That name would only hide the flowers around it.
         draw.text(
             (left, max(0, top - 1.3 * text_px)),
             flower.species,
@@ -78,7 +82,7 @@ def draw_flowers(
         )
     draw.text(
         (4, image.height - 4),
-        caption,
+        textwrap.fill(caption, max(10, round(1.8 * image.width / text_px))),
         fill="white",
         font=font,
         anchor="ld",

@@ -12,7 +12,8 @@ from typing import Literal
 from survey.errors import SurveyError
 from survey.models.card import ModelCard, parse_card
 
-BUILT_IN = Path(__file__).with_name("starter.wfm")
+BUILT_IN = Path(__file__).with_name("finder.wfm")
+"""The model that ships with the package, which finds flowers and names none."""
 MAX_MODEL_BYTES = 1 << 30
 
 Stage = Literal["features", "classify"]

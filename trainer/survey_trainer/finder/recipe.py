@@ -31,7 +31,7 @@ from survey_trainer.training.optimising import averaged_adamw
 from survey_trainer.training.photo_cache import PhotoCache
 from survey_trainer.training.validation import Validation
 
-THRESHOLD = 0.54
+THRESHOLD = 0.57
 BATCH_SIZE = 8
 SCENES_PER_EPOCH = 4000
 SCENE_PX = 320
