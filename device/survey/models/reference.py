@@ -10,12 +10,14 @@ from survey.counting.counter import LOWEST_SCORE, FlowerCounter
 from survey.counting.detections import Detections
 from survey.counting.merge import suppress_duplicates
 from survey.errors import SurveyError
-from survey.geometry import Mask, Pixels, Rect, Size, iou
+from survey.geometry import Floats, Pixels, Rect, Size, iou
 from survey.models.file import ModelFile
 
 TILE_PX = 512
 SAME_BOX_IOU = 0.7
 SCORE_TOLERANCE = 0.1
+TYPICAL_SCORE_TOLERANCE = 0.015
+"""Sure flowers barely feel a fault that would cost many unsure ones, so this is tight."""
 AGREEING_SHARE = 0.85
 """Not all must agree, since rounding may change which of two duplicates survives."""
 
@@ -48,16 +50,24 @@ def self_test(counter: FlowerCounter, model: ModelFile) -> None:
         found = _detect(counter, model.member(f"reference/{name}.jpg"))
         # Only the clearer detections are compared, in both directions.
         clear = max(0.02, expected.label_scores.max() / 2) if len(expected) else 0.1
-        agreeing = np.concatenate(
+        differences = np.concatenate(
             [
-                _are_among(expected[expected.label_scores >= clear], found),
-                _are_among(found[found.label_scores >= clear], expected),
+                _score_differences(expected[expected.label_scores >= clear], found),
+                _score_differences(found[found.label_scores >= clear], expected),
             ]
         )
-        if len(agreeing) and agreeing.mean() < AGREEING_SHARE:
+        if len(differences) == 0:
+            continue
+        agreeing = np.mean(differences <= SCORE_TOLERANCE)
+        if agreeing < AGREEING_SHARE:
             raise SurveyError(
-                f"it fails the model's self-test: only {agreeing.mean():.0%} of the "
+                f"it fails the model's self-test: only {agreeing:.0%} of the "
                 f"detections in the {name} reference tile agree"
+            )
+        if np.median(differences) > TYPICAL_SCORE_TOLERANCE:
+            raise SurveyError(
+                f"it fails the model's self-test: the scores in the {name} reference "
+                f"tile are typically off by {np.median(differences):.3f}"
             )
 
 
@@ -69,8 +79,11 @@ def _detect(counter: FlowerCounter, jpeg: bytes) -> Detections:
     return suppress_duplicates(found, found.label_scores)
 
 
-def _are_among(wanted: Detections, others: Detections) -> Mask:
-    """Which of the wanted detections have another with the same box and scores."""
+def _score_differences(wanted: Detections, others: Detections) -> Floats:
+    """How far each wanted detection's scores are from another's with the same box.
+
+    It is 1 where no other has that box.
+    """
     same_box = iou(wanted.boxes, others.boxes) >= SAME_BOX_IOU
     difference = np.abs(wanted.class_scores[:, None] - others.class_scores).max(axis=2)
-    return (same_box & (difference <= SCORE_TOLERANCE)).any(axis=1)
+    return np.where(same_box, difference, 1).min(axis=1, initial=1)
