@@ -116,7 +116,7 @@ def inspect(data: Path, acknowledged: set[str]) -> tuple[set[str], int]:
             max([*logged.values(), *counts.values()]) == 1,
             "a frame was logged or counted twice",
         )
-        problems = [*database_problems(folder), *check_photos(folder).problems]
+        problems = [*database_problems(folder.db), *check_photos(folder).problems]
         require(not problems, "\n".join(problems))
         return set(logged), len(folder.waiting())
 

@@ -7,6 +7,8 @@ OTHER_FLOWER = "other flower"
 """The class of flowers too rare to learn. It is left out of richness and diversity."""
 UNKNOWN_FLOWER = "unknown flower"
 """A flower that the model or a reviewer cannot name. It is not a species either."""
+UNNAMED = (OTHER_FLOWER, UNKNOWN_FLOWER)
+"""These classes count as flowers, but not as species."""
 
 # Pasted text brings along terminal colour codes, control codes, soft hyphens,
 # zero-width spaces and byte-order marks. JSON can also hold lone surrogates, which

@@ -1,12 +1,13 @@
 """The model that ships, on rendered meadows and, where they are at hand, real ones."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 from PIL import Image, ImageStat
 
 import survey
-from helpers import lines, meadow, run, write_meadow
+from helpers import STARTER, lines, meadow, run, write_meadow
 from survey.demo.flowers import LOOKS
 from survey.demo.meadow import render, scatter
 from survey.models.notices import FINDER_NOTICE
@@ -35,6 +36,26 @@ def test_the_notice_is_the_finders_also_where_it_finds_nothing(tmp_path):
     (line,) = lines("capture", "--source", write_meadow(tmp_path / "a.jpg", {}))
     assert line["counts"] == {}
     assert line["notice"] == FINDER_NOTICE
+
+
+def test_richness_is_unknown_and_not_zero_until_species_are_told_apart(tmp_path):
+    run("capture", "--source", write_meadow(tmp_path / "a.jpg", {"daisy": 3}))
+    with survey.Survey.open(Path.home() / "survey-data") as logged:
+        (visit,) = logged.visits()
+    assert (visit["fcus"], visit["richness"], visit["shannon"]) == (3, None, None)
+
+
+def test_a_survey_of_the_starter_moves_to_the_finder_and_back(tmp_path):
+    photo = write_meadow(tmp_path / "a.jpg", {"daisy": 3})
+    run("capture", "--source", photo, "--model", STARTER)
+    # The first release kept no copy of its built-in model in the folder.
+    shutil.rmtree(Path.home() / "survey-data/models")
+    run("capture", "--source", write_meadow(tmp_path / "b.jpg", {"daisy": 2}, 1))
+    assert lines("status")[0]["model"] == "built-in finder"
+    run("recount")
+    assert lines("capture", "--source", photo)[0]["counts"] == {"unknown flower": 3}
+    run("recount", "--model", STARTER)
+    assert lines("capture", "--source", photo)[0]["counts"] == {"daisy": 3}
 
 
 def test_large_flowers_count_once_each(finder):

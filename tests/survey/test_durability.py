@@ -41,7 +41,7 @@ def test_counting_resumes_with_the_frames_left_waiting(survey, photo, tmp_path):
         height=640,
     )
     run("capture", "--source", photo, "--data", survey.folder)
-    assert survey.existing(left).counts == {"tulip": 3}
+    assert survey.existing(left).counts == {"unknown flower": 3}
 
 
 def test_photo_name_and_row_are_synced_in_order_before_the_acknowledgement(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from survey.analysis.visits import UNNAMED
+from survey.names import UNNAMED
 from survey.records.entries import Species
 
 CONFIDENCE = 0.95

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from survey.analysis import figures
 from survey.analysis.figures import Density
-from survey.analysis.visits import Sample, Visit
+from survey.analysis.visits import Diversity, Sample, Visit, diversity_of
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -90,12 +90,8 @@ class Pool:
         return figures.density(self.fcus[:, column], self.sought_m2[:, column])
 
     @property
-    def richness(self) -> int:
-        return figures.richness(self.counts)
-
-    @property
-    def shannon(self) -> float:
-        return figures.shannon(self.counts)
+    def diversity(self) -> Diversity:
+        return diversity_of(self.counts, (sample for _, sample in self.members))
 
     def group_by(self, key: Callable[[Visit, Sample], Key]) -> dict[Key, "Pool"]:
         """Split the samples into one pool for each value of `key`."""

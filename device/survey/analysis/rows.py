@@ -10,8 +10,9 @@ from survey.analysis import figures
 from survey.analysis.figures import Density
 from survey.analysis.pool import Pool
 from survey.analysis.summary import Summary, factors
-from survey.analysis.visits import UNNAMED, Results, Visit
+from survey.analysis.visits import Results, Visit
 from survey.models.notices import joined_notices
+from survey.names import UNNAMED
 from survey.records.tallies import FrameTally
 
 Record = dict[str, Any]
@@ -40,8 +41,7 @@ def visit_records(results: Results) -> Iterator[Record]:
             "unnamed_fcus": sum(counts.get(name, 0) for name in UNNAMED),
             "fcus_per_m2": fcus / area_m2 if area_m2 else None,
             "area_basis": visit.area_basis,
-            "richness": figures.richness(counts),
-            "shannon": figures.shannon(counts),
+            **visit.diversity._asdict(),
             **figures.converted(counts, area_m2, factors_by_species),
             "model": " + ".join(visit.methods),
         }
@@ -112,8 +112,7 @@ def pool_record(summary: Summary, pool: Pool) -> Record:
     """Return the figures of all flowers in a pool."""
     return {
         **_density_columns(pool.density(), pool),
-        "richness": pool.richness if pool.members else None,
-        "shannon": pool.shannon if pool.members else None,
+        **pool.diversity._asdict(),
         **figures.converted(pool.counts, float(pool.areas_m2.sum()), summary.factors),
         "notes": _trial_notice(pool),
     }

@@ -1,18 +1,19 @@
 """Gathering the frames of a scope into visits, from which every report starts."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from typing import NamedTuple
 
+from survey.analysis import figures
 from survey.importing.species import Catalogue
-from survey.names import OTHER_FLOWER, UNKNOWN_FLOWER, species_key
+from survey.names import UNKNOWN_FLOWER, UNNAMED, species_key
 from survey.records.entries import ModelEntry, Plot
 from survey.records.folder import SurveyFolder
 from survey.records.queries import Scope
 from survey.records.tallies import FrameTally, Treatment, frame_tallies, unlisted_model
 
-UNNAMED = (OTHER_FLOWER, UNKNOWN_FLOWER)
-"""These classes count as flowers, but not as species."""
 REVIEWED = "reviewed"
 """This stands in place of a model's name for counts that a person has reviewed."""
 
@@ -65,9 +66,29 @@ class Sample:
         return "" if self.threshold is None else f" at threshold {self.threshold}"
 
     @property
+    def tells_species_apart(self) -> bool:
+        """Whether species were looked for. A finder alone looks for none."""
+        if self.reviewed or self.sought != {UNKNOWN_FLOWER}:
+            return True
+        return any(name not in UNNAMED for name in self.counts)
+
+    @property
     def notice(self) -> str | None:
         """A warning, if the counts are a trial model's and have not been reviewed."""
         return self.model.notice if self.model and not self.reviewed else None
+
+
+class Diversity(NamedTuple):
+    """Both figures are None where nobody has told the species apart."""
+
+    richness: int | None
+    shannon: float | None
+
+
+def diversity_of(counts: Mapping[str, int], samples: Iterable[Sample]) -> Diversity:
+    if not any(sample.tells_species_apart for sample in samples):
+        return Diversity(None, None)
+    return Diversity(figures.richness(counts), figures.shannon(counts))
 
 
 @dataclass(slots=True)
@@ -104,6 +125,10 @@ class Visit:
     @property
     def several_rigs(self) -> bool:
         return len({frame.device for frame in self.counted}) > 1
+
+    @property
+    def diversity(self) -> Diversity:
+        return diversity_of(self.counts, self.samples.values())
 
     @property
     def notices(self) -> list[str]:

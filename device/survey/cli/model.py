@@ -50,7 +50,7 @@ def show(file: Path | None, data: Path | None, as_json: bool) -> None:
         click.echo(json.dumps(fields))
         return
     for name, value in fields.items():
-        click.echo(printable(f"{name:24}{_as_text(value)}"))
+        click.echo(printable(f"{name:23} {_as_text(value)}"))
     if model_file.card.notice:
         click.echo(model_file.card.notice)
 

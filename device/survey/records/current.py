@@ -206,16 +206,15 @@ def _current_count(
     counts: Sequence[Logged[Count]], model: ModelEntry | None
 ) -> Logged[Count] | None:
     """Return the best of a frame's counts, and of equally good ones the latest."""
-    real_model_id = None
+    current_id = model.id if model else None
     if model and not model.trial_only:
-        real_model_id = model.id
         # Once a real model is installed, a trial model's count is never shown.
         counts = [row for row in counts if not row.entry.trial_only]
 
     def merit(row: Logged[Count]) -> tuple[bool, ...]:
         by_real_model = not row.entry.trial_only
         was_counted = not row.entry.reason
-        by_current_model = row.entry.model_id == real_model_id
+        by_current_model = row.entry.model_id == current_id
         at_own_thresholds = row.entry.threshold is None
         return by_real_model, was_counted, by_current_model, at_own_thresholds
 

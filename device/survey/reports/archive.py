@@ -13,10 +13,10 @@ from datetime import date
 from survey.analysis.blurring import Location, PlotLocations, locations
 from survey.analysis.notices import DEMO_NOTICE
 from survey.analysis.rows import Record
-from survey.analysis.visits import UNNAMED, Results, Visit
+from survey.analysis.visits import Results, Visit
 from survey.errors import SurveyError
 from survey.models.notices import SHORT_NAMES
-from survey.names import printable
+from survey.names import UNNAMED, printable
 from survey.reports.archive_records import (
     event_record,
     humboldt_record,

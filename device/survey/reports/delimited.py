@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from survey.analysis import rows
-from survey.analysis.visits import UNNAMED, Results, Visit
+from survey.analysis.visits import Results, Visit
+from survey.names import UNNAMED
 
 LONG_COLUMNS = (
     "frame_id",

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from survey.analysis.visits import UNNAMED
-from survey.names import species_name
+from survey.names import UNNAMED, species_name
 from survey.records.entries import Species
 
 KINGDOM = "Plantae"

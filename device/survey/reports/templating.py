@@ -34,8 +34,6 @@ def environment(*extra_loaders: jinja2.BaseLoader) -> jinja2.Environment:
         figure=figure,
         season=season_charts.season,
         atlas=maps.atlas,
-        richness=figures.richness,
-        shannon=figures.shannon,
     )
     templates.globals.update(CONVERSIONS=figures.CONVERSIONS, TRIAL_MODELS=SHORT_NAMES)
     return templates

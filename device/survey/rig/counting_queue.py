@@ -113,8 +113,8 @@ class CountingQueue(threading.Thread):
         survey = self.survey
         model = self.model or survey.model_file()
         assessor = self._load(model)
-        has_model = survey.current_model() and not lost_model(survey)
-        if not has_model or model.id != survey.model_file().id:
+        current = survey.current_model()
+        if not current or current.id != model.id or lost_model(survey):
             survey.install_model(model)
         backlog = deque([*survey.waiting(), *_to_try_again(survey)])
         self.ready.set()

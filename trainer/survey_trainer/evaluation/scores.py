@@ -7,7 +7,7 @@ import numpy as np
 
 from survey.counting.config import CountingConfig
 from survey.geometry import Floats, Ints, iou
-from survey.names import OTHER_FLOWER, UNKNOWN_FLOWER
+from survey.names import UNNAMED
 from survey_trainer.evaluation import metrics
 from survey_trainer.evaluation.inference import Run
 from survey_trainer.evaluation.metrics import PhotoOutcome
@@ -23,7 +23,7 @@ def score(run: Run, config: CountingConfig) -> dict[str, Any]:
     confusion = confusion_matrix(run.outcomes)
     errors = np.abs(counted - true).sum(axis=1)
     flowers = true.sum(axis=1)
-    is_species = ~np.isin(config.species, (OTHER_FLOWER, UNKNOWN_FLOWER))
+    is_species = ~np.isin(config.species, UNNAMED)
     richness_error = None
     if is_species.any():
         counted_richness = (counted[:, is_species] > 0).sum(axis=1)
