@@ -13,6 +13,17 @@ from survey.records.flowers import Found, found_flowers, stored_form
 from survey.records.folder import SurveyFolder
 
 
+def find_flowers(model: LoadedModel, view: View | NotAssessed) -> Found | NotAssessed:
+    """Return the flowers in a decoded photo, or the reason why it is not assessed."""
+    if isinstance(view, NotAssessed):
+        return view
+    try:
+        candidates = model.counter.candidates(view)
+    except NotAssessed as error:
+        return error
+    return found_flowers(candidates, model.config)
+
+
 @dataclass(frozen=True, slots=True)
 class Attempt:
     """This is the outcome of one try at counting a frame."""
@@ -56,22 +67,13 @@ class Assessor:
         state = survey.existing(frame_id)
         if view is None:
             view = self.view_frame(survey, state)
-        result = self._detect(view)
+        result = find_flowers(self.model, view)
         entry = self._entry(state, result)
         fault = result if isinstance(result, NotAssessed) else None
         if fault and any(row.entry == entry for row in state.rows(Count)):
             return Attempt(state, fault, is_repeat=True)
         survey.add(entry)
         return Attempt(survey.existing(frame_id), fault)
-
-    def _detect(self, view: View | NotAssessed) -> Found | NotAssessed:
-        if isinstance(view, NotAssessed):
-            return view
-        try:
-            candidates = self.model.counter.candidates(view)
-        except NotAssessed as error:
-            return error
-        return found_flowers(candidates, self.model.config)
 
     def _entry(self, state: FrameState, result: Found | NotAssessed) -> Count:
         outcome: dict[str, object]

@@ -15,7 +15,7 @@ from survey.imaging.metadata import Metadata, read_metadata
 from survey.imaging.photo import Photo
 from survey.imaging.prefetch import prefetch
 from survey.models.backends import LoadedModel
-from survey.records.flowers import Found, found_flowers
+from survey.records.assessing import find_flowers
 from survey.rig.footprints import footprint_of
 from survey.rig.settings import RigSettings
 from survey.workflows.results import CountedBy, Detection, PhotoResult
@@ -68,24 +68,21 @@ class PhotoCounter:
     def _count(
         self, decoded: DecodedPhoto, name: str, file: Path | None
     ) -> PhotoResult:
-        notice = self.model.file.card.notice
-        found = Found([], [])
-        reason = None
-        if isinstance(decoded.view, NotAssessed):
-            reason = str(decoded.view)
-        else:
-            try:
-                candidates = self.model.counter.candidates(decoded.view)
-                found = found_flowers(candidates, self.model.config)
-            except NotAssessed as error:
-                reason = str(error)
+        found = find_flowers(self.model, decoded.view)
+        # The back end is read now, because counting may have fallen back to the CPU.
+        model_file = self.model.file
+        counted_by = CountedBy(
+            model_file.id, self.model.backend.name, model_file.card.notice
+        )
+        if isinstance(found, NotAssessed):
+            return PhotoResult(
+                name, decoded.footprint, counted_by, reason=str(found), file=file
+            )
         return PhotoResult(
             source=name,
             footprint=decoded.footprint,
-            # The back end is read last, because counting may fall back to the CPU.
-            counted_by=CountedBy(self.model.file.id, self.model.backend.name, notice),
+            counted_by=counted_by,
             detections=tuple(map(Detection.of, found.counted)),
-            reason=reason,
             file=file,
             near_threshold=tuple(map(Detection.of, found.near_threshold)),
         )
