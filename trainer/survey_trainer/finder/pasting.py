@@ -86,12 +86,16 @@ def paste(
 
 
 def window(texture: Layer, side_px: int, zoom: float, rng: Generator) -> Layer:
-    """A square of a texture, at a random place and angle. The texture is mirrored past its edges."""
+    """A square of a texture, at a random place and angle.
+
+    The texture is mirrored past its edges.
+    """
+    # Warping skips pixels when it reduces, so first halve by averaging.
     while zoom < 0.6:
-        texture, zoom = (
-            cv2.resize(texture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA),
-            zoom * 2,
+        texture = cv2.resize(
+            texture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA
         )
+        zoom *= 2
     size = np.array(Size.of(texture))
     slack = np.maximum(0, size - side_px / zoom)
     centre = size / 2 + rng.uniform(-0.5, 0.5, 2) * slack

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from PIL import Image
 
-from survey.counting.config import LEAST_ENLARGEMENT
 from survey.errors import SurveyError
 from survey.models.card import ModelCard
 from survey.models.notices import FINDER_NAME
@@ -39,6 +38,7 @@ LARGE_SCENE_PX = 544
 BATCHES_PER_LARGE_ONE = 12
 """One batch in this many has large scenes, with room for the largest flowers."""
 SCENES_PER_SWARD = 150
+"""One picture of dense vegetation is drawn for this many scenes, which share it."""
 ROIS_PER_SCENE = 40
 """The second stage trains on only the likeliest proposals, so its negatives are hard."""
 BACKBONE_RATE = 8e-4
@@ -104,11 +104,11 @@ def train_finder(
     network.roi_heads.fg_bg_sampler.batch_size_per_image = ROIS_PER_SCENE
     network.rpn.proposals_per_image = ROIS_PER_SCENE
     epochs = math.ceil(settings.scenes / SCENES_PER_EPOCH)
+    # An epoch holds whole batches, so that the large scenes stay together.
+    batches_per_epoch = math.ceil(settings.scenes / epochs / BATCH_SIZE)
     plan = loop.Plan(
         example=Scenes(composer, settings.seed),
-        # Whole batches, so that the large scenes stay together.
-        examples_per_epoch=BATCH_SIZE
-        * math.ceil(settings.scenes / epochs / BATCH_SIZE),
+        examples_per_epoch=batches_per_epoch * BATCH_SIZE,
         epochs=epochs,
         batch_size=BATCH_SIZE,
         optimisation=averaged_adamw(BACKBONE_RATE),
@@ -133,9 +133,7 @@ def _card(settings: FinderSettings, photos: Sequence[LabelledPhoto]) -> ModelCar
         thresholds=(THRESHOLD,),
         pixels_per_m2=EDGE.max_pixels_per_m2,
         coarsest_pixels_per_m2=12_500,
-        second_look_below_pixels_per_m2=round(
-            EDGE.max_pixels_per_m2 / LEAST_ENLARGEMENT**2
-        ),
+        second_look_below_pixels_per_m2=EDGE.second_look_below_pixels_per_m2,
         second_look_above_pixels_per_m2=250_000,
         most_enlargement=2,
         turn_to_standard=True,

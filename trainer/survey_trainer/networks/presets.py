@@ -6,6 +6,7 @@ from typing import Any
 
 from torchvision.models.detection import FasterRCNN
 
+from survey.counting.config import LEAST_ENLARGEMENT
 from survey.models.card import ModelCard
 from survey_trainer.networks import network
 
@@ -28,6 +29,11 @@ class Preset:
     max_tile_px: int
     lowest_objectness: float
     objectness_weight: float
+
+    @property
+    def second_look_below_pixels_per_m2(self) -> int:
+        """A coarser frame can be enlarged, and stay within the preset's resolution."""
+        return round(self.max_pixels_per_m2 / LEAST_ENLARGEMENT**2)
 
     def card_fields(self) -> dict[str, Any]:
         """The fields of a model card that the preset alone decides."""

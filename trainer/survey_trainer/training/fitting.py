@@ -11,7 +11,6 @@ import torch
 from filelock import FileLock
 from torchvision.models.detection import FasterRCNN
 
-from survey.counting.config import LEAST_ENLARGEMENT
 from survey.errors import SurveyError
 from survey.geometry import sides
 from survey.models.card import ModelCard
@@ -162,13 +161,10 @@ def _calibrated(
     """The card with its thresholds and rescoring, and a second look if that helps."""
     card = validation.card
     options = [validation]
-    # A second look is for photos that, enlarged, stay within the preset's resolution.
-    limit = recipe.preset.max_pixels_per_m2 / LEAST_ENLARGEMENT**2
+    limit = recipe.preset.second_look_below_pixels_per_m2
     coarsest = min(card.pixels_per_m2, *(p.pixels_per_m2 for p in validation.photos))
     if recipe.may_look_twice and coarsest < limit:
-        twice = card.model_copy(
-            update={"second_look_below_pixels_per_m2": round(limit)}
-        )
+        twice = card.model_copy(update={"second_look_below_pixels_per_m2": limit})
         options.append(replace(validation, card=twice))
     return clearly_best(
         [
